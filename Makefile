@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test test-long lint format bench generate tools pins
+
+demo: $(READY)  ## Run sparehost over a made-up cloud
+	$(BIN)/sparehost demo
+
+test: lint  ## Lint, then run the tests
+	$(BIN)/pytest -n 2
+
+test-long: $(READY)  ## Soaks and kill loops
+	$(BIN)/pytest -m long
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: $(READY)  ## Print the figures of docs/performance.md
+	$(BIN)/python -m tests.benchmarks.plan
+
+generate: $(READY)  ## Rewrite the files that are generated from code
+	$(BIN)/python -m tests.generated
+
+tools:  ## Put the real services that tests use into .tools
+	.ci/install-tools
+
+pins: $(READY)  ## Pin the newest versions for development and CI
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev pyproject.toml --output-file .ci/constraints.txt
+
+$(READY): pyproject.toml .ci/constraints.txt
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable . --group dev --constraint .ci/constraints.txt
+	touch $@

@@ -1,0 +1,47 @@
+"""Every error that sparehost expects. Each message is one line that names the cause.
+
+SparehostError
+├── InputError          a file, flag or variable is wrong
+├── ClusterError        Kubernetes refused, or could not be reached
+│   └── SetupError      ... and asking again will not help
+├── SchedulerError      the scheduler gave no usable answer
+├── StoreError          the store could not be read or written
+│   └── ConflictError   ... because it changed since it was read
+└── ExporterError       a running exporter refused, or could not be reached
+"""
+
+
+class SparehostError(Exception):
+    pass
+
+
+class InputError(SparehostError):
+    pass
+
+
+class ClusterError(SparehostError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class SetupError(ClusterError):
+    pass
+
+
+class SchedulerError(SparehostError):
+    pass
+
+
+class StoreError(SparehostError):
+    pass
+
+
+class ConflictError(StoreError):
+    pass
+
+
+class ExporterError(SparehostError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status

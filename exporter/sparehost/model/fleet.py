@@ -1,0 +1,158 @@
+"""One complete snapshot of a cloud, whichever inventory it came from."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from operator import attrgetter
+from typing import Self
+
+from msgspec import Struct
+
+from sparehost.model.reservation import Reservation
+
+Pairs = tuple[tuple[str, str], ...]
+"""A sorted, hashable string map."""
+
+Resources = Mapping[str, int]
+"""`cpu` in cores, `memory` in bytes, and any other resource class by its name."""
+
+RACK_LABEL = "kubernetes.metal.cloud.sap/bb"
+
+
+class HostState(StrEnum):
+    UP = "up"
+    DISABLED = "disabled"
+    DOWN = "down"
+
+
+class VMState(StrEnum):
+    """Nova's `vm_state`."""
+
+    ACTIVE = "active"
+    STOPPED = "stopped"
+    ERROR = "error"
+    BUILDING = "building"
+    PAUSED = "paused"
+    SUSPENDED = "suspended"
+    RESCUED = "rescued"
+    RESIZED = "resized"
+    SHELVED = "shelved"
+    SHELVED_OFFLOADED = "shelved_offloaded"
+    SOFT_DELETED = "soft-delete"
+    DELETED = "deleted"
+    UNKNOWN = "unknown"
+
+
+OFF_HOST_STATES = frozenset({VMState.DELETED, VMState.SHELVED_OFFLOADED})
+
+
+class GroupPolicy(StrEnum):
+    AFFINITY = "affinity"
+    ANTI_AFFINITY = "anti-affinity"
+    SOFT_AFFINITY = "soft-affinity"
+    SOFT_ANTI_AFFINITY = "soft-anti-affinity"
+
+
+class Flavor(Struct, frozen=True, order=True, cache_hash=True):
+    name: str
+    vcpus: int
+    memory_mb: int
+    extra_specs: Pairs = ()
+
+
+class Kind(Struct, frozen=True, order=True, cache_hash=True):
+    """All that the scheduler sees of a VM. VMs of one kind share one question."""
+
+    zone: str
+    project: str
+    flavor: Flavor
+    domain: str = ""
+    image_properties: Pairs = ()
+
+
+class VM(Struct, frozen=True, gc=False):
+    id: str
+    host: str
+    kind: Kind | None
+    """None if the host runs this VM but its details are unknown."""
+    state: VMState = VMState.ACTIVE
+    group: str | None = None
+    shadow: bool = False
+    """The VM belongs to another host but takes room here too, as during a migration."""
+
+
+class ServerGroup(Struct, frozen=True):
+    id: str
+    policy: GroupPolicy
+    max_server_per_host: int | None = None
+
+    @property
+    def limit(self) -> int | None:
+        """How many members one host may run."""
+        return (self.max_server_per_host or 1) if self.policy is GroupPolicy.ANTI_AFFINITY else None
+
+
+class Aggregate(Struct, frozen=True, order=True, cache_hash=True):
+    name: str
+    metadata: Pairs = ()
+
+
+class Host(Struct, frozen=True):
+    name: str
+    zone: str
+    capacity: Resources = {}
+    state: HostState = HostState.UP
+    hypervisor_type: str = "QEMU"
+    traits: frozenset[str] = frozenset()
+    aggregates: tuple[Aggregate, ...] = ()
+    allowed_projects: frozenset[str] = frozenset()
+    labels: Mapping[str, str] = {}
+    excluded: bool = False
+
+    @property
+    def has_capacity(self) -> bool:
+        return bool(self.capacity.get("cpu") and self.capacity.get("memory"))
+
+
+class Fleet(Struct, frozen=True):
+    hosts: Mapping[str, Host]
+    """In name order."""
+    vms: Mapping[str, tuple[VM, ...]]
+    """What occupies each host, in id order."""
+    groups: Mapping[str, ServerGroup]
+    reservations: tuple[Reservation, ...]
+    """Those recorded in the same files. The store has the last word."""
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        hosts: Iterable[Host],
+        vms: Iterable[VM] = (),
+        groups: Iterable[ServerGroup] = (),
+        reservations: Iterable[Reservation] = (),
+        warnings: Iterable[str] = (),
+    ) -> Self:
+        """Sort everything, so that nothing downstream depends on the order of the input."""
+        by_name = {host.name: host for host in sorted(hosts, key=attrgetter("name"))}
+        placed: dict[str, list[VM]] = {name: [] for name in by_name}
+        for vm in vms:
+            if vm.state not in OFF_HOST_STATES:
+                placed[vm.host].append(vm)
+        by_id = attrgetter("id")
+        return cls(
+            hosts=by_name,
+            vms={name: tuple(sorted(own, key=by_id)) for name, own in placed.items()},
+            groups={group.id: group for group in sorted(groups, key=by_id)},
+            reservations=tuple(sorted(reservations, key=attrgetter("name"))),
+            warnings=tuple(sorted(warnings)),
+        )
+
+    def kinds(self) -> dict[Kind, VM]:
+        """Each kind of VM that needs cover, with one VM of that kind."""
+        return {
+            vm.kind: vm
+            for name, host in self.hosts.items()
+            if not host.excluded
+            for vm in self.vms[name]
+            if vm.kind is not None
+        }

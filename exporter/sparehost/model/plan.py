@@ -1,0 +1,73 @@
+"""What goes into the planner beside the fleet, and what comes out."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from fractions import Fraction
+
+from msgspec import Struct
+
+from sparehost.model.fleet import RACK_LABEL
+from sparehost.model.reservation import Reservation
+
+
+class Policy(Struct, frozen=True):
+    ratio: Fraction = Fraction(1, 10)
+    minimum: int = 1
+    failure_domain_label: str = RACK_LABEL
+
+    def spare_count(self, size: int) -> int:
+        return min(max(size * self.ratio.numerator // self.ratio.denominator, self.minimum), size - 1)
+
+
+class Census(Struct, frozen=True):
+    """A zone as it was at its last unfrozen pass."""
+
+    hosts: tuple[str, ...]
+    vms: int
+
+
+class History(Struct, frozen=True):
+    """What earlier passes left behind. Timers are already resolved, for the planner reads no clock."""
+
+    censuses: Mapping[str, Census] = {}
+    accepted_down: frozenset[str] = frozenset()
+    accepting: bool = False
+    """An operator has accepted the fleet as it is now, so this plan freezes nothing."""
+    cooling: frozenset[str] = frozenset()
+    surplus: frozenset[str] = frozenset()
+    """Spares that were surplus at the last pass."""
+    releasable: frozenset[str] = frozenset()
+    """Spares that go at once if they are surplus."""
+
+
+class FreezeCause(StrEnum):
+    HOSTS_DOWN = "hosts-down"
+    VANISHED = "vanished"
+    COVER_LOST = "cover-lost"
+
+
+class Freeze(Struct, frozen=True):
+    cause: FreezeCause
+    detail: str
+
+
+class Partition(Struct, frozen=True):
+    id: str
+    zone: str
+    hosts: tuple[str, ...]
+    targets: tuple[str, ...]
+    description: str
+    wanted: int
+    """The spare count for its size."""
+
+
+class Plan(Struct, frozen=True):
+    partitions: tuple[Partition, ...]
+    reservations: tuple[Reservation, ...]
+    """Each in the phase that it would have once stored."""
+    surplus: frozenset[str] = frozenset()
+    """Ready spares that nothing needs, whether still in `reservations` or already released."""
+    cooling: frozenset[str] = frozenset()
+    freezes: Mapping[str, Freeze] = {}
+    approximate: bool = False
+    """Too many cliques to list, so some groups come from a greedy cover."""

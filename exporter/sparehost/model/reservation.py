@@ -1,0 +1,47 @@
+"""A spare, as the store keeps it."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Phase(StrEnum):
+    DESIGNATED = "designated"
+    ACTIVE = "active"
+    IN_USE = "in-use"
+    BROKEN = "broken"
+
+
+class Breakage(StrEnum):
+    HOST_DOWN = "host-down"
+    HOST_DISABLED = "host-disabled"
+    HOST_GONE = "host-gone"
+    DRAIN_FAILED = "drain-failed"
+
+
+class Reservation(Struct, frozen=True):
+    name: str
+    target: str
+    sources: tuple[str, ...] = ()
+    zone: str = ""
+    resources: Mapping[str, int] = {}
+    partition: str = ""
+    description: str = ""
+    phase: Phase = Phase.DESIGNATED
+    breakage: Breakage | None = None
+    claimed_by: str | None = None
+    """The source that is being evacuated onto it."""
+    completed: bool = False
+    """Someone has marked that evacuation as finished."""
+    since: float | None = None
+    """When it entered its phase."""
+    owned: bool = True
+    intact: bool = True
+    """False if the stored form is wrong in a way that no other field shows, and needs writing again."""
+    version: str = ""
+    """What the store had when this was read. Writes succeed only while it still has that."""
+
+
+def reservation_name(target: str) -> str:
+    return f"failover-host-{target}"

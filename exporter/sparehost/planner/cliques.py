@@ -1,0 +1,82 @@
+"""Step 2: the maximal groups of hosts that are all linked both ways."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from sparehost.model.hostset import HostSet, first, fold, members, set_of, union
+from sparehost.model.steps import Step, StepTimer
+
+CLIQUE_BUDGET = 2_000
+"""For one connected set of hosts. Real fleets need a few dozen."""
+EDGE_BUDGET = 100_000
+SEARCH_BUDGET = 100_000
+"""Cliques for one whole plan. After that every search is greedy."""
+
+
+class Cliques:
+    def __init__(self, mutual: Sequence[HostSet], timed: StepTimer) -> None:
+        self._mutual = mutual
+        self._timed = timed
+        self._found: dict[HostSet, list[HostSet]] = {}
+        self._budget = SEARCH_BUDGET
+        self.approximate = False
+
+    def among(self, hosts: HostSet) -> list[HostSet]:
+        """The maximal cliques among these hosts: smallest first, then by sorted host names."""
+        if hosts not in self._found:
+            with self._timed(Step.GROUP):
+                cliques = [clique for part in self._components(hosts) for clique in self._connected(part)]
+            self._found[hosts] = sorted(cliques, key=lambda clique: (clique.bit_count(), members(clique)))
+        return self._found[hosts]
+
+    def largest(self, hosts: HostSet) -> HostSet:
+        return max(self.among(hosts), key=int.bit_count, default=0)
+
+    def _components(self, hosts: HostSet) -> list[HostSet]:
+        components = []
+        while hosts:
+            component, frontier = 0, hosts & -hosts
+            while frontier:
+                component |= frontier
+                frontier = union(self._mutual[i] for i in members(frontier)) & hosts & ~component
+            components.append(component)
+            hosts &= ~component
+        return components
+
+    def _connected(self, hosts: HostSet) -> list[HostSet]:
+        # Hosts with the same neighbours are in the same cliques, so one stands for them all.
+        twins = {first(t): t for t in fold((self._mutual[i] & hosts, i) for i in members(hosts)).values()}
+        if len(twins) == 1:
+            return [hosts]
+        nodes = set_of(twins)
+        neighbours = {node: self._mutual[node] & nodes & ~(1 << node) for node in twins}
+        cliques = self._enumerate(neighbours)
+        if cliques is None:
+            self.approximate = True
+            cliques = _greedy_cover(neighbours)
+        return [union(twins[node] for node in clique) for clique in cliques]
+
+    def _enumerate(self, neighbours: dict[int, HostSet]) -> list[list[int]] | None:
+        if self._budget <= 0 or sum(map(int.bit_count, neighbours.values())) > 2 * EDGE_BUDGET:
+            return None
+        import networkx  # Slow to import, and a fleet without overlaps never gets here.
+
+        graph: networkx.Graph[int] = networkx.Graph({node: members(others) for node, others in neighbours.items()})
+        cliques = list(islice(networkx.find_cliques(graph), CLIQUE_BUDGET + 1))
+        self._budget -= len(cliques)
+        return cliques if len(cliques) <= CLIQUE_BUDGET else None
+
+
+def _greedy_cover(neighbours: dict[int, HostSet]) -> list[list[int]]:
+    """Disjoint cliques, each grown from the least connected node that is left."""
+    left, cliques = set_of(neighbours), []
+    for seed in sorted(neighbours, key=lambda node: neighbours[node].bit_count()):
+        clique, candidates = [], left & 1 << seed
+        allowed = left
+        while candidates:
+            clique.append(node := first(candidates))
+            candidates = allowed = allowed & neighbours[node]
+        if clique:
+            cliques.append(clique)
+            left &= ~set_of(clique)
+    return cliques

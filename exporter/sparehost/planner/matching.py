@@ -1,0 +1,58 @@
+"""Giving out hosts one each, to as many takers as can be served."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+
+from sparehost.model.hostset import HostSet, has, members, set_of
+from sparehost.planner.links import Links
+
+
+def match(choices: Mapping[int, Sequence[int]]) -> dict[int, int]:
+    """A maximum matching in which earlier takers, and their earlier choices, come first.
+
+    networkx has no matching that keeps to such priorities.
+    """
+    holder: dict[int, int] = {}
+    given: dict[int, int] = {}
+    exhausted: set[int] = set()
+    for taker in choices:
+        wanted_by: dict[int, int] = {}
+        free, queue = None, deque([taker])
+        while queue and free is None:
+            asker = queue.popleft()
+            for choice in choices[asker]:
+                if choice not in wanted_by and choice not in exhausted:
+                    wanted_by[choice] = asker
+                    if choice not in holder:
+                        free = choice
+                        break
+                    queue.append(holder[choice])
+        if free is None:
+            exhausted.update(wanted_by)
+        while free is not None:
+            asker = holder[free] = wanted_by[free]
+            given[asker], free = free, given.get(asker)
+    return given
+
+
+def match_down_hosts(
+    links: Links, ready: Mapping[int, HostSet], down: HostSet, *, listed_only: bool, last: HostSet = 0
+) -> dict[int, int]:
+    """The ready spare on which each down host lands. `ready` holds each spare's sources.
+
+    A host prefers a spare of its own size, and then the one that the fewest running hosts rely on.
+    Spares in `last` come after others of the same size.
+    """
+    if not down:
+        return {}
+    running = links.occupied & ~links.down
+    spares = set_of(ready)
+    rank = {spare: (has(last, spare), (hosts & running).bit_count()) for spare, hosts in ready.items()}
+    choices = {}
+    for host in links.busiest_first(down):
+        fitting = members(links.onto[host] & spares)
+        if listed_only or has(links.doubtful, host):
+            fitting = [spare for spare in fitting if has(ready[spare], host)]
+        same_size = links.sizes.same_as(host)
+        choices[host] = [s for *_, s in sorted((not has(same_size, s), rank[s], s) for s in fitting)]
+    return match(choices)

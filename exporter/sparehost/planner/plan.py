@@ -1,0 +1,103 @@
+"""The planner's one entry point."""
+
+from collections.abc import Mapping, Sequence
+
+from sparehost.model.hostset import HostSet, first, members, set_of
+from sparehost.model.lifecycle import claim_has_ended, in_due_phase
+from sparehost.model.plan import History, Partition, Plan, Policy
+from sparehost.model.reservation import Breakage, Phase, Reservation, reservation_name
+from sparehost.model.steps import UNTIMED, Step, StepTimer
+from sparehost.planner.freeze import cover_freezes, inventory_freezes
+from sparehost.planner.layout import Arranger, Layout
+from sparehost.planner.links import Links
+from sparehost.planner.naming import describe, identify
+
+OUTSIDE_PARTITIONS = "outside any partition"
+
+
+def make_plan(
+    links: Links, stored: Sequence[Reservation], policy: Policy, history: History, timed: StepTimer = UNTIMED
+) -> Plan:
+    """The same input, in any order, gives the same plan."""
+    fleet, index = links.fleet, links.index
+    stored = sorted(stored, key=lambda reservation: reservation.name)
+    in_use = [r for r in stored if r.phase is Phase.IN_USE and not claim_has_ended(r, fleet)]
+    cooling = history.cooling | {r.target for r in stored if r.breakage is Breakage.DRAIN_FAILED}
+    unavailable = cooling | {reservation.target for reservation in in_use}
+    held: dict[int, HostSet] = {}
+    for reservation in stored:
+        sound = in_due_phase(reservation, fleet).phase in (Phase.DESIGNATED, Phase.ACTIVE)
+        if sound and reservation.target not in unavailable:
+            target = index.position[reservation.target]
+            held[target] = held.get(target, 0) | index.source_set(reservation.target, reservation.sources)
+
+    arranger = Arranger(
+        links,
+        policy,
+        history,
+        in_use=index.set_of(reservation.target for reservation in in_use),
+        claimants=index.set_of(r.claimed_by for r in in_use if r.claimed_by is not None),
+        cooling=index.set_of(cooling),
+        timed=timed,
+    )
+    with timed(Step.PICK):
+        layout = arranger.settle(held)
+    freezes = {} if history.accepting else cover_freezes(links, held, layout.spares)
+    freezes |= inventory_freezes(fleet, history)
+
+    ids = identify(links, layout.partitions, stored)
+    descriptions = describe(links, layout.partitions)
+    homes = {
+        spare: (partition_id, description)
+        for hosts, partition_id, description in zip(layout.partitions, ids, descriptions, strict=True)
+        for spare in members(hosts & set_of(layout.spares))
+    }
+    reservations = [r for r in (*in_use, *_reservations(links, layout, homes, stored)) if r.zone not in freezes]
+    reservations += [reservation for reservation in stored if reservation.zone in freezes]
+    targets = index.set_of(r.target for r in reservations if r.phase in (Phase.DESIGNATED, Phase.ACTIVE))
+
+    return Plan(
+        partitions=tuple(
+            Partition(
+                id=partition_id,
+                zone=links.hosts[first(hosts)].zone,
+                hosts=index.names_of(hosts),
+                targets=index.names_of(hosts & targets),
+                description=description,
+                wanted=policy.spare_count(hosts.bit_count()),
+            )
+            for hosts, partition_id, description in zip(layout.partitions, ids, descriptions, strict=True)
+        ),
+        reservations=tuple(sorted(reservations, key=lambda reservation: reservation.name)),
+        surplus=frozenset(
+            name
+            for name in index.names_of(set_of(held) & links.empty & ~layout.needed)
+            if fleet.hosts[name].zone not in freezes
+        ),
+        cooling=frozenset(cooling),
+        freezes=freezes,
+        approximate=arranger.cliques.approximate,
+    )
+
+
+def _reservations(
+    links: Links, layout: Layout, homes: Mapping[int, tuple[str, str]], stored: Sequence[Reservation]
+) -> list[Reservation]:
+    earlier = {reservation.target: reservation for reservation in stored}
+    reservations = []
+    for spare, sources in layout.spares.items():
+        host = links.hosts[spare]
+        before = earlier.get(host.name, Reservation("", host.name))
+        # Outside a partition a spare keeps its old id, which the partition finds again if it comes back.
+        partition_id, description = homes.get(spare, (before.partition, OUTSIDE_PARTITIONS))
+        reservation = Reservation(
+            name=reservation_name(host.name),
+            target=host.name,
+            sources=links.index.source_names(spare, sources),
+            zone=host.zone,
+            resources=host.capacity if host.has_capacity else before.resources,
+            partition=partition_id,
+            description=description,
+        )
+        reservations.append(in_due_phase(reservation, links.fleet))
+    return reservations

@@ -1,0 +1,1 @@
+"""What sparehost tells people. The CLI, the metrics and the dashboard all render these types."""

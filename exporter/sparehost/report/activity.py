@@ -1,0 +1,103 @@
+"""What a running exporter says about itself."""
+
+from enum import StrEnum
+
+from sparehost.report.report import Coverage, Record
+from sparehost.report.symptoms import Symptom
+
+
+class Mode(StrEnum):
+    RESERVE = "reserve"
+    OBSERVE = "observe"
+
+
+class AbortReason(StrEnum):
+    COLLECT = "collect"
+    PATHFINDING = "pathfinding"
+
+
+class Pass(Record, frozen=True, kw_only=True):
+    """One attempt to plan."""
+
+    started_at: float
+    seconds: float
+    aborted: AbortReason | None = None
+    error: str | None = None
+    step_seconds: dict[str, float]
+    scheduler_requests: int = 0
+    scheduler_errors: int = 0
+
+
+class EventKind(StrEnum):
+    STATUS = "status"
+    RESERVATION = "reservation"
+    ZONE = "zone"
+
+
+class Event(Record, frozen=True, kw_only=True):
+    """A change of a host's status, of a reservation, or of a zone's freeze."""
+
+    id: int = 0
+    time: float
+    kind: EventKind
+    host: str | None = None
+    zone: str
+    change: str
+    """Such as `protected → pending`, `created` or `frozen`."""
+    cause: str
+
+
+class Problem(Record, frozen=True, kw_only=True):
+    symptom: Symptom
+    message: str
+
+
+class ExporterStatus(Record, frozen=True, kw_only=True):
+    """The exporter's health, and the totals of its report if it has one."""
+
+    version: str
+    mode: Mode
+    leader: bool
+    inventory: str
+    scheduler: str
+    store: str
+    demo: bool
+    interval_seconds: float
+    now: float
+    started_at: float
+    planned_at: float | None
+    revision: str | None
+    """Changes whenever the report does. Null while there is no report."""
+    stale: bool
+    """The verdicts may no longer be true. Do not show them as good news."""
+    problems: tuple[Problem, ...]
+    warnings: tuple[str, ...]
+    total: Coverage | None
+    zones: dict[str, Coverage]
+
+
+class FaultKind(StrEnum):
+    FAIL_HOST = "fail-host"
+    RECOVER_HOST = "recover-host"
+    BREAK_SCHEDULER = "break-scheduler"
+    MEND_SCHEDULER = "mend-scheduler"
+    PIN_HOST = "pin-host"
+    DELETE_RESERVATION = "delete-reservation"
+
+
+class Fault(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Something to do to the demo's cloud. Without a host, a telling one is chosen."""
+
+    kind: FaultKind
+    host: str | None = None
+
+
+class FaultResult(Record, frozen=True, kw_only=True):
+    message: str
+    host: str | None = None
+
+
+class Failure(Record, frozen=True, kw_only=True):
+    """The body of every error reply."""
+
+    error: str

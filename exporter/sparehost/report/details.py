@@ -1,0 +1,94 @@
+"""Closer looks at one host, one pair of hosts or one partition."""
+
+from enum import StrEnum
+
+from msgspec import field
+
+from sparehost.model.fleet import VMState
+from sparehost.model.reservation import Phase
+from sparehost.report.report import HostVerdict, PartitionReport, Record, Spare
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class StepResult(Record, frozen=True, kw_only=True):
+    step: int
+    title: str
+    outcome: Outcome
+    text: str
+
+
+class VMDetail(Record, frozen=True, kw_only=True):
+    id: str
+    flavor: str | None
+    project: str | None
+    vcpus: int
+    memory: int
+    state: VMState
+    server_group: str | None
+    blocking: bool
+    obstacle: str | None
+    """Why Nova would not evacuate it."""
+
+
+class HostDetail(Record, frozen=True, kw_only=True):
+    """One host's way through the five steps."""
+
+    name: str
+    verdict: HostVerdict
+    headline: str
+    steps: tuple[StepResult, ...]
+    remedy: str | None
+    peer_differences: tuple[str, ...]
+    """How the verdict's peer differs from this host."""
+    spares: tuple[Spare, ...]
+    """The stored reservations that list it as a source."""
+    reservation: Spare | None
+    """The one that it is the target of."""
+    vms: tuple[VMDetail, ...]
+    capacity: dict[str, int]
+    load: dict[str, int]
+    traits: tuple[str, ...]
+    aggregates: tuple[str, ...]
+    labels: dict[str, str]
+
+
+class LinkDetail(Record, frozen=True, kw_only=True):
+    """Whether one host could fail over to another, were that one empty."""
+
+    source: str
+    target: str
+    linked: bool
+    linked_back: bool
+    summary: str
+    obstacles: tuple[str, ...]
+    blocking_vms: tuple[str, ...] = field(name="blockingVMs")
+    differences: tuple[str, ...]
+
+
+class StoredReservation(Record, frozen=True, kw_only=True):
+    """A reservation as the store has it."""
+
+    name: str
+    target_host: str
+    source_hosts: tuple[str, ...]
+    zone: str
+    partition: str | None
+    phase: Phase
+
+
+class PartitionDetail(Record, frozen=True, kw_only=True):
+    partition: PartitionReport
+    members: dict[str, HostVerdict]
+    spares: tuple[Spare, ...]
+
+
+class Match(Record, frozen=True, kw_only=True):
+    """A host found by its name, or by the id of a VM on it."""
+
+    host: str
+    vm: str | None = None

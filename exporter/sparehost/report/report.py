@@ -1,0 +1,147 @@
+"""The one verdict: the plan, and every host judged by it. Times are seconds since 1970; memory is bytes."""
+
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+from sparehost.model.fleet import HostState
+from sparehost.model.reservation import Phase
+from sparehost.report.reasons import Reason
+
+
+class Status(StrEnum):
+    """Worst first."""
+
+    DOWN = "down"
+    UNPROTECTED = "unprotected"
+    PENDING = "pending"
+    PARTIAL = "partial"
+    PROTECTED = "protected"
+    SPARE = "spare"
+    IDLE = "idle"
+    EXCLUDED = "excluded"
+
+
+AT_RISK = (Status.DOWN, Status.UNPROTECTED, Status.PENDING, Status.PARTIAL)
+
+
+class Record(Struct, frozen=True, kw_only=True, rename="camel"):
+    pass
+
+
+class HostVerdict(Record, frozen=True, kw_only=True):
+    """What holds for one host, and why."""
+
+    status: Status
+    partition: str | None = None
+    reason: Reason | None = None
+    step: int | None = None
+    blocking_vms: tuple[str, ...] = field(default=(), name="blockingVMs")
+    caveats: tuple[str, ...] = ()
+    landing: str | None = None
+    evidence: str | None = None
+    cause: str | None = None
+    """The flavor, spare or partition behind the reason. Hosts that share both have one problem."""
+    peer: str | None = None
+    """The other host that the evidence speaks of."""
+    zone: str
+    state: HostState
+    vms: int
+    protected_vms: int = field(default=0, name="protectedVMs")
+    memory: int
+    """Allocated to its VMs."""
+    memory_at_risk: int = 0
+    ready_spares: int = 0
+    since: float | None = None
+    """When it got this status and reason. Only a running exporter knows."""
+
+
+class PlannedReservation(Record, frozen=True, kw_only=True):
+    """A reservation that the plan wants."""
+
+    name: str
+    target_host: str
+    source_hosts: tuple[str, ...]
+    partition_description: str
+
+
+class Spare(Record, frozen=True, kw_only=True):
+    """A stored reservation, and the state of its host."""
+
+    host: str
+    reservation: str
+    zone: str
+    partition: str | None
+    phase: Phase
+    ready: bool
+    """Whether it would take a host that failed now."""
+    needed_by: str | None
+    """The down host that has claimed it, or is matched to it."""
+    vms: int
+    sources: int
+    capacity: dict[str, int]
+    since: float | None
+    surplus: bool
+    owned: bool
+
+
+class PartitionReport(Record, frozen=True, kw_only=True):
+    """Interchangeable hosts."""
+
+    id: str
+    hosts: tuple[str, ...]
+    targets: tuple[str, ...]
+    description: str
+    tolerates: int
+    zone: str
+    wanted_spares: int
+    spares: dict[Phase, int]
+    reserved: dict[str, int]
+    """The capacity of its stored spares."""
+    free: dict[str, int]
+    """The unallocated capacity of its other members."""
+
+
+class Pool(Record, frozen=True, kw_only=True):
+    """A server group."""
+
+    members: int
+    max_on_one_host: int
+    max_server_per_host: int | None
+    violated: bool
+
+
+class Coverage(Record, frozen=True, kw_only=True):
+    """Counts for a zone, or for the whole fleet."""
+
+    hosts: dict[Status, int]
+    vms: dict[Status, int]
+    """By the status of their host."""
+    protected_vms: int = field(name="protectedVMs")
+    """Those that a ready spare would take, on hosts of any status."""
+    spares: dict[Phase, int]
+    capacity: dict[str, int]
+    reserved: dict[str, int]
+    frozen: str | None = None
+
+    @property
+    def judged_vms(self) -> int:
+        return sum(self.vms.values()) - self.vms[Status.EXCLUDED]
+
+
+class Report(Record, frozen=True, kw_only=True):
+    """The plan, and the verdict on every host."""
+
+    partitions: tuple[PartitionReport, ...]
+    reservations: tuple[PlannedReservation, ...]
+    hosts: dict[str, HostVerdict]
+    pools: dict[str, Pool]
+    frozen: str | None
+    spares: tuple[Spare, ...]
+    total: Coverage
+    zones: dict[str, Coverage]
+    scheduler: str
+    """Who answered: `cortex` or `builtin`."""
+    warnings: tuple[str, ...]
+    planned_at: float | None = None
+    """When the pass behind this plan finished. Only a running exporter sets it."""

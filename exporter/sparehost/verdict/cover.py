@@ -1,0 +1,121 @@
+"""Step 5: which stored spares are ready, and whom they protect."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sparehost.model.hostset import HostSet, has, members, set_of, union
+from sparehost.model.lifecycle import claim_has_ended, in_due_phase
+from sparehost.model.reservation import Breakage, Phase, Reservation
+from sparehost.planner.links import Links
+from sparehost.planner.matching import match_down_hosts
+from sparehost.report.reasons import Reason
+from sparehost.text import counted, timestamp
+from sparehost.verdict.finding import Finding, vm_names
+
+_BREAKAGES = {
+    Breakage.HOST_DOWN: "is down",
+    Breakage.HOST_DISABLED: "is disabled or excluded",
+    Breakage.HOST_GONE: "is no longer in the inventory",
+    Breakage.DRAIN_FAILED: "could not be drained",
+}
+_UP_ORDER = (Reason.NOT_WRITTEN, Reason.SPARE_NOT_EMPTY, Reason.SPARE_IN_USE, Reason.SPARE_BROKEN)
+_DOWN_ORDER = (Reason.SPARE_IN_USE, Reason.NOT_WRITTEN, Reason.SPARE_NOT_EMPTY, Reason.SPARE_BROKEN)
+
+
+class _Wait(NamedTuple):
+    """Hosts that are waiting for one spare."""
+
+    finding: Finding
+    hosts: HostSet
+
+
+class Cover:
+    """A spare is ready if it is stored, marked active, up, empty, and neither claimed nor matched."""
+
+    def __init__(self, links: Links, stored: Sequence[Reservation], planned: Sequence[Reservation] = ()) -> None:
+        self._links = links
+        self.stored = stored
+        index = links.index
+        self.sources = {r.name: index.source_set(r.target, r.sources) for r in stored}
+        claims = [r for r in stored if r.phase is Phase.IN_USE]
+        unavailable = index.set_of(r.target for r in claims)
+        ready: dict[int, HostSet] = {}
+        for reservation in stored:
+            if reservation.phase is Phase.ACTIVE and index.set_of([reservation.target]) & links.empty & ~unavailable:
+                target = index.position[reservation.target]
+                ready[target] = ready.get(target, 0) | self.sources[reservation.name]
+        self.active = dict(sorted(ready.items()))
+        """The sources of each spare that is ready, or would be if no host were down."""
+
+        self.landings = {r.claimed_by: r.target for r in claims if r.claimed_by and not claim_has_ended(r, links.fleet)}
+        down = links.down & ~index.set_of(self.landings)
+        matches = match_down_hosts(links, self.active, down, listed_only=True)
+        self.landings |= {index.names[host]: index.names[spare] for host, spare in matches.items()}
+        self.needed_by = {spare: host for host, spare in self.landings.items()}
+        self.ready = set_of(self.active) & ~set_of(matches.values())
+        self.protects = {spare: self.active[spare] & self._takes(spare) for spare in members(self.ready)}
+        self.protected = union(self.protects.values())
+        self._waits = self._find_waits(planned)
+
+    def ready_counts(self) -> Counter[int]:
+        """How many ready spares each host has."""
+        counts: Counter[int] = Counter()
+        for hosts, spares in Counter(hosts | 1 << spare for spare, hosts in self.protects.items()).items():
+            counts.update(dict.fromkeys(members(hosts), spares))
+        counts.subtract(self.protects.keys())
+        return counts
+
+    def waiting(self, host: int) -> Finding | None:
+        """Why none of this host's spares is ready. None if it has no spare at all."""
+        for reason in _DOWN_ORDER if has(self._links.down, host) else _UP_ORDER:
+            everyone, waits = self._waits[reason]
+            if has(everyone, host):
+                return next(wait.finding for wait in waits if has(wait.hosts, host))
+        return None
+
+    def _takes(self, spare: int) -> HostSet:
+        links = self._links
+        return links.into[spare] | links.empty & links.zones[links.hosts[spare].zone]
+
+    def _find_waits(self, planned: Sequence[Reservation]) -> dict[Reason, tuple[HostSet, list[_Wait]]]:
+        index = self._links.index
+        waits = [wait for reservation in self.stored if (wait := self._wait_for(reservation))]
+        for reservation in planned:
+            target = index.position.get(reservation.target)
+            if target is not None and reservation.phase in (Phase.DESIGNATED, Phase.ACTIVE):
+                missing = index.source_set(reservation.target, reservation.sources)
+                missing &= ~self.sources.get(reservation.name, 0) & self._takes(target)
+                if missing:
+                    evidence = f"The plan gives it the spare {reservation.target}, but the store does not say so yet."
+                    waits.append(_Wait(_about(reservation, Reason.NOT_WRITTEN, evidence), missing))
+        by_reason = {reason: [wait for wait in waits if wait.finding.reason is reason] for reason in _UP_ORDER}
+        return {reason: (union(wait.hosts for wait in own), own) for reason, own in by_reason.items()}
+
+    def _wait_for(self, reservation: Reservation) -> _Wait | None:
+        links, name = self._links, reservation.target
+        sources, due = self.sources[reservation.name], in_due_phase(reservation, links.fleet)
+        since = f" since {timestamp(due.since)}" if due.since else ""
+        if due.phase is Phase.IN_USE and not claim_has_ended(due, links.fleet):
+            evidence = f"The spare {name} is claimed for {due.claimed_by or 'an evacuation'}{since}."
+            return _Wait(_about(due, Reason.SPARE_IN_USE, evidence), sources)
+        if name in self.needed_by:
+            evidence = f"The spare {name} is needed by {self.needed_by[name]}, which is down."
+            return _Wait(_about(due, Reason.SPARE_IN_USE, evidence), sources)
+        if due.phase in (Phase.BROKEN, Phase.IN_USE) or not links.fleet.hosts[name].has_capacity:
+            fault = "was in use, and is being released" if due.phase is Phase.IN_USE else "reports no capacity"
+            evidence = f"The spare {name} {_BREAKAGES[due.breakage] if due.breakage else fault}{since}."
+            return _Wait(_about(due, Reason.SPARE_BROKEN, evidence), sources)
+        target = links.index.position[name]
+        if has(self.ready, target):
+            return None
+        if vms := links.fleet.vms[name]:
+            evidence = f"The spare {name} still runs {counted(len(vms), 'VM')} ({vm_names(vms).partition(' ')[2]})."
+            evidence += f" It has been waiting{since}." if since else ""
+            return _Wait(_about(due, Reason.SPARE_NOT_EMPTY, evidence), sources & self._takes(target))
+        evidence = f"The spare {name} is empty, but its reservation is not marked active."
+        return _Wait(_about(due, Reason.NOT_WRITTEN, evidence), sources & self._takes(target))
+
+
+def _about(reservation: Reservation, reason: Reason, evidence: str) -> Finding:
+    return Finding(reason, evidence, f"spare {reservation.target}", peer=reservation.target)

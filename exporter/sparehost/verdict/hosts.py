@@ -1,0 +1,189 @@
+"""The verdict on each host."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from sparehost.model.fleet import VM
+from sparehost.model.hostset import first, has, members, union
+from sparehost.model.mobility import not_evacuable
+from sparehost.model.plan import Freeze, Plan
+from sparehost.model.units import MIB
+from sparehost.planner.links import Links
+from sparehost.report.reasons import REASONS, Reason
+from sparehost.report.report import HostVerdict, Status
+from sparehost.text import counted, listed
+from sparehost.verdict.cover import Cover
+from sparehost.verdict.dropout import Dropouts, frozen
+from sparehost.verdict.finding import Finding
+
+UNHELD = "Nothing keeps new VMs off a spare, so it is ready only for as long as it happens to stay empty."
+
+_COVER_RANKS = {Status.PENDING: 1, Status.PARTIAL: 2, Status.PROTECTED: 3}
+
+
+class Standing(Struct, frozen=True, array_like=True):
+    """A host's verdict in the previous report."""
+
+    status: Status
+    reason: Reason | None
+    since: float
+
+
+class Circumstances(Struct, frozen=True, kw_only=True):
+    held: bool = False
+    """Cortex reads the store, so it keeps new VMs off the spares and routes evacuations to them."""
+    observing: bool = False
+    """Nothing will store the plan."""
+    freezes: Mapping[str, Freeze] = {}
+    previous: Mapping[str, Standing] = {}
+    now: float | None = None
+
+
+class _Ruling(NamedTuple):
+    status: Status
+    finding: Finding | None = None
+    covered: bool = False
+    """A ready spare would take its VMs, but for those that the finding blocks."""
+
+
+class HostJudge:
+    def __init__(self, links: Links, plan: Plan, cover: Cover, circumstances: Circumstances) -> None:
+        self._links = links
+        self._cover = cover
+        self._circumstances = circumstances
+        self._dropouts = Dropouts(links, plan)
+        self._spares = {reservation.target for reservation in cover.stored}
+        self._ready_counts = cover.ready_counts()
+        self._routing = self._routing_caveats() if circumstances.held else {}
+
+    def verdict(self, position: int) -> HostVerdict:
+        host = self._links.hosts[position]
+        vms = [vm for vm in self._links.fleet.vms[host.name] if not vm.shadow]
+        status, finding, covered = self._no_better_if_frozen(position, self._ruling(position))
+        blocked = {vm.id for vm in finding.blocking} if finding else set()
+        covered = covered and host.has_capacity
+        at_risk = [] if host.excluded else [vm for vm in vms if vm.id in blocked] if covered else vms
+        reason = finding.reason if finding else None
+        partition = self._dropouts.partition_of.get(host.name)
+        before = self._circumstances.previous.get(host.name)
+        unchanged = before is not None and (before.status, before.reason) == (status, reason)
+        return HostVerdict(
+            status=status,
+            partition=partition.id if partition else None,
+            reason=reason,
+            step=REASONS[reason].step if reason else None,
+            blocking_vms=tuple(sorted(blocked)),
+            caveats=self._caveats(position, status),
+            landing=self._cover.landings.get(host.name) if status is Status.DOWN else None,
+            evidence=finding.evidence if finding else None,
+            cause=finding.cause if finding else None,
+            peer=finding.peer if finding else None,
+            zone=host.zone,
+            state=host.state,
+            vms=len(vms),
+            protected_vms=len(vms) - len(at_risk) if covered else 0,
+            memory=self._links.workloads[position].load["memory"],
+            memory_at_risk=_memory(at_risk),
+            ready_spares=self._ready_counts[position] if covered else 0,
+            since=before.since if before and unchanged else self._circumstances.now,
+        )
+
+    def _ruling(self, position: int) -> _Ruling:
+        links, host = self._links, self._links.hosts[position]
+        if host.excluded:
+            return _Ruling(Status.EXCLUDED)
+        if has(links.down, position):
+            landed = host.name in self._cover.landings
+            return _Ruling(Status.DOWN, self._shortcoming(position) if landed else self._uncovered(position).finding)
+
+        occupied, protected = has(links.occupied, position), has(self._cover.protected, position)
+        if host.name in self._spares:
+            return _Ruling(Status.SPARE, covered=protected and occupied and not self._shortcoming(position))
+        if not occupied and not (host.name in self._dropouts.partition_of and has(links.empty, position)):
+            return _Ruling(Status.IDLE, self._dropouts.of_empty(position))
+        if not protected:
+            return self._uncovered(position)
+        finding = self._shortcoming(position)
+        return _Ruling(Status.PARTIAL if finding else Status.PROTECTED, finding, covered=True)
+
+    def _shortcoming(self, position: int) -> Finding | None:
+        """What would not arrive, although there is a spare."""
+        fleet = self._links.fleet
+        vms = fleet.vms[self._links.hosts[position].name]
+        obstacles = not_evacuable(vms, fleet.groups)
+        stuck = [vm for vm in vms if vm.id in obstacles] if obstacles else []
+        if finding := self._dropouts.missing_data(position):
+            return finding._replace(blocking=[*finding.blocking, *stuck])
+        if not stuck:
+            return None
+        named = listed([f"{vm_id} ({obstacle})" for vm_id, obstacle in sorted(obstacles.items())])
+        evidence = f"Nova would not evacuate {counted(len(stuck), 'VM')} of {len(vms)}: {named}."
+        return Finding(Reason.VM_NOT_EVACUABLE, evidence, listed(sorted(set(obstacles.values()))), stuck)
+
+    def _uncovered(self, position: int) -> _Ruling:
+        links, host = self._links, self._links.hosts[position]
+        if waiting := self._cover.waiting(position):
+            return _Ruling(Status.PENDING, self._dropouts.missing_data(position) or waiting)
+        partition = self._dropouts.partition_of.get(host.name)
+        if has(links.occupied, position):
+            status, finding = Status.UNPROTECTED, self._dropouts.of_occupied(position)
+        else:
+            status = Status.IDLE
+            finding = self._dropouts.no_spare(partition) if partition and not partition.targets else None
+        return _Ruling(status, finding or self._not_stored(host.zone))
+
+    def _not_stored(self, zone: str) -> Finding:
+        if zone in self._circumstances.freezes:
+            return frozen(zone, self._circumstances.freezes[zone].detail)
+        if self._circumstances.observing:
+            evidence = "It could have a spare, but no stored reservation covers it, and observe mode writes none."
+            return Finding(Reason.NOT_WRITTEN, evidence, "observe mode")
+        evidence = "It could have a spare, but the fleet has changed since the last pass. The next one will place it."
+        return Finding(Reason.NOT_WRITTEN, evidence, "changed since the last pass")
+
+    def _no_better_if_frozen(self, position: int, ruling: _Ruling) -> _Ruling:
+        host, previous = self._links.hosts[position], self._circumstances.previous
+        freeze = self._circumstances.freezes.get(host.zone)
+        if freeze is None or not previous:
+            return ruling
+        before = previous[host.name].status if host.name in previous else Status.PENDING
+        # A host that was down, idle or a spare had no cover that could be held to.
+        ceiling = before if before in (*_COVER_RANKS, Status.UNPROTECTED) else Status.PENDING
+        if _COVER_RANKS.get(ruling.status, 0) <= _COVER_RANKS.get(ceiling, 0):
+            return ruling
+        return _Ruling(ceiling, frozen(host.zone, freeze.detail))
+
+    def _caveats(self, position: int, status: Status) -> tuple[str, ...]:
+        links, name = self._links, self._links.hosts[position].name
+        if status is Status.EXCLUDED:
+            return ()
+        caveats = set(self._routing.get(position, ()))
+        if by_kind := links.answers.caveats:
+            caveats.update(caveat for vm in links.fleet.vms[name] if vm.kind for caveat in by_kind.get(vm.kind, ()))
+        relies_on_spare = status in (Status.PROTECTED, Status.PARTIAL, Status.SPARE) or name in self._cover.landings
+        if relies_on_spare and not self._circumstances.held:
+            caveats.add(UNHELD)
+        return tuple(sorted(caveats))
+
+    def _routing_caveats(self) -> dict[int, list[str]]:
+        """Cortex sends a down host to its first active spare by name, which need not be the one matched."""
+        links, cover = self._links, self._cover
+        caveats: dict[int, list[str]] = {}
+        for host in members(links.down):
+            name = links.hosts[host].name
+            landing = links.index.position.get(cover.landings.get(name, ""))
+            listing = union(1 << spare for spare, sources in cover.active.items() if has(sources, host))
+            if landing in cover.active and has(cover.ready, taken := first(listing)):
+                spare = links.hosts[taken].name
+                caveat = f"Cortex picks the first active spare by name, so {name} may land on {spare}."
+                # Those that the matched spare would serve instead lose nothing by the swap.
+                exposed = cover.protects[taken] & links.occupied & ~links.down & ~links.into[landing]
+                for affected in (host, *(h for h in members(exposed) if self._ready_counts[h] == 1)):
+                    caveats.setdefault(affected, []).append(caveat)
+        return caveats
+
+
+def _memory(vms: list[VM]) -> int:
+    return sum([vm.kind.flavor.memory_mb for vm in vms if vm.kind]) * MIB

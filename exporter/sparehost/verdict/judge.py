@@ -1,0 +1,189 @@
+"""Builds the report that everything else renders."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from sparehost.model.fleet import Fleet, Host, Resources
+from sparehost.model.hostset import has
+from sparehost.model.lifecycle import in_due_phase
+from sparehost.model.plan import Partition, Plan
+from sparehost.model.reservation import Phase, Reservation
+from sparehost.planner.freeze import freeze_sentence
+from sparehost.planner.links import Links
+from sparehost.report.report import (
+    Coverage,
+    HostVerdict,
+    PartitionReport,
+    PlannedReservation,
+    Pool,
+    Report,
+    Spare,
+    Status,
+)
+from sparehost.verdict.cover import Cover
+from sparehost.verdict.hosts import Circumstances, HostJudge
+
+APPROXIMATE = "The links overlap in too many ways to list, so some partitions come from a greedy cover."
+
+_RESOURCES = ("cpu", "memory")
+
+
+class Judgement(NamedTuple):
+    """A report, with what is needed to answer further questions about it."""
+
+    report: Report
+    links: Links
+    cover: Cover
+
+
+def judge(
+    links: Links,
+    plan: Plan,
+    stored: Sequence[Reservation],
+    circumstances: Circumstances,
+    planned_at: float | None = None,
+) -> Judgement:
+    """Judge the fleet in `links`, which may be newer than the plan, by the reservations in `stored`."""
+    fleet = links.fleet
+    cover = Cover(links, stored, () if circumstances.observing else plan.reservations)
+    host_judge = HostJudge(links, plan, cover, circumstances)
+    hosts = {host.name: host_judge.verdict(position) for position, host in enumerate(links.hosts)}
+    partition_ids = {partition.id for partition in plan.partitions}
+    spares = tuple(_spare(links, plan, cover, reservation, hosts, partition_ids) for reservation in stored)
+    by_partition: dict[str | None, list[Spare]] = {}
+    for spare in spares:
+        by_partition.setdefault(spare.partition, []).append(spare)
+
+    zones = {}
+    for zone in sorted({*links.zones, *circumstances.freezes, *(spare.zone for spare in spares)}):
+        freeze = circumstances.freezes.get(zone)
+        zones[zone] = _coverage(
+            [fleet.hosts[name] for name in links.index.names_of(links.zones.get(zone, 0))],
+            hosts,
+            [spare for spare in spares if spare.zone == zone],
+            freeze.detail if freeze else None,
+        )
+    report = Report(
+        partitions=tuple(_partition(links, p, hosts, by_partition.get(p.id, [])) for p in plan.partitions),
+        reservations=tuple(
+            PlannedReservation(
+                name=r.name, target_host=r.target, source_hosts=r.sources, partition_description=r.description
+            )
+            for r in plan.reservations
+        ),
+        hosts=hosts,
+        pools=_pools(fleet),
+        frozen=freeze_sentence(circumstances.freezes),
+        spares=spares,
+        total=_coverage(links.hosts, hosts, spares, None),
+        zones=zones,
+        scheduler=links.answers.scheduler,
+        warnings=(*fleet.warnings, *([APPROXIMATE] if plan.approximate else [])),
+        planned_at=planned_at,
+    )
+    return Judgement(report, links, cover)
+
+
+def _spare(
+    links: Links,
+    plan: Plan,
+    cover: Cover,
+    reservation: Reservation,
+    hosts: Mapping[str, HostVerdict],
+    partition_ids: set[str],
+) -> Spare:
+    name = reservation.target
+    host, verdict = links.fleet.hosts.get(name), hosts.get(name)
+    due = in_due_phase(reservation, links.fleet)
+    # Bad news shows at once; `active` only once the store has it.
+    shown = reservation if due.phase is Phase.ACTIVE else due
+    former = reservation.partition if reservation.partition in partition_ids else None
+    return Spare(
+        host=name,
+        reservation=reservation.name,
+        zone=host.zone if host else reservation.zone,
+        partition=(verdict.partition if verdict else None) or former,
+        phase=shown.phase,
+        ready=shown.phase is Phase.ACTIVE and has(cover.ready, links.index.position[name]),
+        needed_by=cover.needed_by.get(name),
+        vms=len(links.fleet.vms.get(name, ())),
+        sources=len(reservation.sources),
+        capacity=_sum([host.capacity if host else reservation.resources]),
+        since=shown.since,
+        surplus=name in plan.surplus,
+        owned=reservation.owned,
+    )
+
+
+def _partition(
+    links: Links, partition: Partition, hosts: Mapping[str, HostVerdict], spares: Sequence[Spare]
+) -> PartitionReport:
+    present = [links.index.position[name] for name in partition.hosts if name in hosts]
+    running = [(i, hosts[links.hosts[i].name]) for i in present if has(links.up, i)]
+    working = [i for i, verdict in running if verdict.status is not Status.SPARE]
+    # A host with k ready spares gets one, whichever k members fail. A draining spare's VMs need them too.
+    cover = [verdict.ready_spares for _, verdict in running if verdict.vms]
+    return PartitionReport(
+        id=partition.id,
+        hosts=partition.hosts,
+        targets=partition.targets,
+        description=partition.description,
+        tolerates=min(min(cover, default=0), len(partition.hosts) - 1),
+        zone=partition.zone,
+        wanted_spares=partition.wanted,
+        spares=_phases(spares),
+        reserved=_sum(spare.capacity for spare in spares),
+        free={
+            r: sum(max(0, links.hosts[i].capacity.get(r, 0) - links.workloads[i].load[r]) for i in working)
+            for r in _RESOURCES
+        },
+    )
+
+
+def _coverage(
+    hosts: Sequence[Host], verdicts: Mapping[str, HostVerdict], spares: Sequence[Spare], frozen: str | None
+) -> Coverage:
+    host_counts, vm_counts, protected = dict.fromkeys(Status, 0), dict.fromkeys(Status, 0), 0
+    for host in hosts:
+        verdict = verdicts[host.name]
+        host_counts[verdict.status] += 1
+        vm_counts[verdict.status] += verdict.vms
+        protected += verdict.protected_vms
+    return Coverage(
+        hosts=host_counts,
+        vms=vm_counts,
+        protected_vms=protected,
+        spares=_phases(spares),
+        capacity=_sum(host.capacity for host in hosts if not host.excluded),
+        reserved=_sum(spare.capacity for spare in spares),
+        frozen=frozen,
+    )
+
+
+def _pools(fleet: Fleet) -> dict[str, Pool]:
+    spread: dict[str, Counter[str]] = {group: Counter() for group in fleet.groups}
+    if spread:
+        for vm in (vm for vms in fleet.vms.values() for vm in vms):
+            if vm.group is not None and not vm.shadow:
+                spread[vm.group][vm.host] += 1
+    pools = {}
+    for group in fleet.groups.values():
+        most = max(spread[group.id].values(), default=0)
+        pools[group.id] = Pool(
+            members=spread[group.id].total(),
+            max_on_one_host=most,
+            max_server_per_host=group.limit,
+            violated=group.limit is not None and most > group.limit,
+        )
+    return pools
+
+
+def _phases(spares: Iterable[Spare]) -> dict[Phase, int]:
+    counts = Counter(spare.phase for spare in spares)
+    return {phase: counts[phase] for phase in Phase}
+
+
+def _sum(capacities: Iterable[Resources]) -> dict[str, int]:
+    every = list(capacities)
+    return {resource: sum([capacity.get(resource, 0) for capacity in every]) for resource in _RESOURCES}

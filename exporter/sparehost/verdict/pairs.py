@@ -1,0 +1,152 @@
+"""Why one host cannot move onto another."""
+
+from typing import NamedTuple
+
+from sparehost.model.fleet import VM, Host, HostState
+from sparehost.model.hostset import HostSet, first, has
+from sparehost.model.sizes import MEMORY_SLACK
+from sparehost.model.units import format_amount
+from sparehost.planner.links import Links
+from sparehost.report.details import LinkDetail
+from sparehost.scheduler.rules import admitted_projects, objections
+from sparehost.text import listed
+from sparehost.verdict.finding import flavors_of, vm_names
+
+_MOST_COMPARED = 16
+
+
+class Gap(NamedTuple):
+    """What stands between a source and a target."""
+
+    obstacles: list[str]
+    refused: list[VM]
+
+
+def gap(links: Links, source: int, target: int) -> Gap:
+    here, there = links.hosts[source], links.hosts[target]
+    if there.excluded or there.state is not HostState.UP:
+        return Gap([f"{there.name} is {'excluded' if there.excluded else there.state}"], [])
+    if not there.has_capacity:
+        return Gap([f"{there.name} reports no capacity"], [])
+    if here.zone != there.zone:
+        return Gap([f"{there.name} is in zone {there.zone}, and VMs stay in zone {here.zone}"], [])
+    obstacles = shortfalls(links, source, target)
+    refused = refused_vms(links, source, target)
+    if refused:
+        obstacles.append(f"{there.name} does not accept {vm_names(refused)} ({why_refused(refused, there)})")
+    return Gap(obstacles, refused)
+
+
+def refused_vms(links: Links, source: int, target: int) -> list[VM]:
+    accepted = links.answers.accepted
+    vms = links.fleet.vms[links.hosts[source].name]
+    return [vm for vm in vms if vm.kind in accepted and vm.kind and not has(accepted[vm.kind], target)]
+
+
+def why_refused(vms: list[VM], host: Host) -> str:
+    """The scheduler gives no reasons, so these are the ones that the built-in rules can see."""
+    reasons = sorted({reason for vm in vms if vm.kind for reason in objections(vm.kind, host)})
+    return f"{flavors_of(vms)}; it {listed(reasons, 2)}" if reasons else flavors_of(vms)
+
+
+def shortfalls(links: Links, source: int, target: int) -> list[str]:
+    here, there, workload = links.hosts[source], links.hosts[target], links.workloads[source]
+    found = []
+    for resource, needed in sorted(workload.needs.items()):
+        offered, own = there.capacity.get(resource, 0), here.capacity.get(resource, 0)
+        if offered < needed:
+            has_less = f"{there.name} has {_amount(resource, offered)}"
+            if needed == workload.load[resource] and needed != own:
+                found.append(f"{has_less}, but the VMs of {here.name} take {format_amount(resource, needed)}")
+            else:
+                found.append(f"{has_less}, but {here.name} has {format_amount(resource, own)}")
+    return found
+
+
+def nearest(links: Links, host: int, candidates: HostSet, *, inbound: bool = False) -> int:
+    """The candidate with the least in the way: of `host` moving there, or with `inbound` of it moving here."""
+    same_size = links.sizes.same_as(host)
+    memory = links.hosts[host].capacity.get("memory", 0)
+
+    def distance(other: int) -> tuple[bool, int, int, int]:
+        refused = refused_vms(links, other, host) if inbound else refused_vms(links, host, other)
+        size_gap = 0 if has(same_size, other) else abs(links.hosts[other].capacity.get("memory", 0) - memory)
+        return not has(same_size, other), size_gap, len(refused), other
+
+    # A few of its own size and one of each other size, for a large fleet has thousands.
+    sample: list[int] = []
+    pool = candidates & same_size or candidates
+    while pool and len(sample) < _MOST_COMPARED:
+        sample.append(other := first(pool))
+        pool &= ~(1 << other if has(same_size, other) else links.sizes.same_as(other))
+    return min(sample, key=distance)
+
+
+def differences(host: Host, other: Host) -> tuple[str, ...]:
+    """How `other` differs from `host`."""
+    found = []
+    if host.zone != other.zone:
+        found.append(f"is in zone {other.zone}, not {host.zone}")
+    if host.state is not other.state:
+        found.append(f"is {other.state}")
+    for resource in sorted({*host.capacity, *other.capacity}):
+        own, theirs = host.capacity.get(resource, 0), other.capacity.get(resource, 0)
+        if abs(own - theirs) > (MEMORY_SLACK if resource == "memory" else 0):
+            found.append(f"has {_amount(resource, theirs)}, not {format_amount(resource, own)}")
+    if host.hypervisor_type != other.hypervisor_type:
+        found.append(f"is a {other.hypervisor_type} hypervisor, not {host.hypervisor_type}")
+    own_aggregates, their_aggregates = ({a.name for a in h.aggregates} for h in (host, other))
+    for phrase, names in (
+        ("also has the traits", other.traits - host.traits),
+        ("lacks the traits", host.traits - other.traits),
+        ("is also in the aggregates", their_aggregates - own_aggregates),
+        ("is not in the aggregates", own_aggregates - their_aggregates),
+    ):
+        if names:
+            found.append(f"{phrase.removesuffix('s') if len(names) == 1 else phrase} {listed(sorted(names), 8)}")
+    if (projects := admitted_projects(other)) != admitted_projects(host):
+        found.append("admits all projects" if projects is None else f"admits only {listed(sorted(projects)) or 'none'}")
+    return tuple(f"{other.name} {difference}" for difference in found)
+
+
+def explain_link(links: Links, source: int, target: int) -> LinkDetail:
+    here, there = links.hosts[source], links.hosts[target]
+    obstacles, refused = _obstacles(links, source, target)
+    linked_back = not _obstacles(links, target, source).obstacles
+    if obstacles:
+        summary = f"{here.name} cannot fail over to {there.name}: {obstacles[0]}."
+    elif not links.vm_count(source):
+        summary = f"{here.name} runs no VMs, so it has nothing to move to {there.name}."
+    else:
+        summary = f"{here.name} could fail over to {there.name}"
+        summary += ", if that host were emptied." if links.vm_count(target) else ", which is empty."
+        if not linked_back:
+            summary += f" They are not interchangeable, for {_obstacles(links, target, source).obstacles[0]}."
+    return LinkDetail(
+        source=here.name,
+        target=there.name,
+        linked=not obstacles,
+        linked_back=linked_back,
+        summary=summary,
+        obstacles=tuple(obstacles),
+        blocking_vms=tuple(vm.id for vm in refused),
+        differences=differences(here, there),
+    )
+
+
+def _obstacles(links: Links, source: int, target: int) -> Gap:
+    name = links.hosts[source].name
+    if source == target:
+        return Gap(["a host cannot be its own spare"], [])
+    if links.hosts[source].excluded:
+        return Gap([f"{name} is excluded, so the scheduler was not asked about its VMs"], [])
+    obstacles, refused = gap(links, source, target)
+    if unanswered := links.workloads[source].unanswered:
+        obstacles.append(f"{vm_names(unanswered)} could not be checked")
+    elif has(links.doubtful, source):
+        obstacles.append(f"{name} reports no capacity")
+    return Gap(obstacles, [*refused, *unanswered])
+
+
+def _amount(resource: str, amount: int) -> str:
+    return format_amount(resource, amount) + (" of memory" if resource == "memory" else "")

@@ -1,0 +1,168 @@
+"""One host's way through the five steps, told in sentences."""
+
+from collections.abc import Sequence
+
+from sparehost.model.hostset import has
+from sparehost.model.mobility import not_evacuable
+from sparehost.model.units import MIB
+from sparehost.report.details import HostDetail, Outcome, StepResult, VMDetail
+from sparehost.report.reasons import REASONS, STEPS
+from sparehost.report.report import HostVerdict, PartitionReport, Spare, Status
+from sparehost.text import counted, listed
+from sparehost.verdict.judge import Judgement
+from sparehost.verdict.pairs import differences
+
+
+def tell(judgement: Judgement, name: str) -> HostDetail:
+    report, links, cover = judgement
+    position, verdict, host = links.index.position[name], report.hosts[name], links.fleet.hosts[name]
+    spares = tuple(spare for spare in report.spares if has(cover.sources[spare.reservation], position))
+    own = next((spare for spare in report.spares if spare.host == name), None)
+    ready = [links.hosts[spare].name for spare, hosts in cover.protects.items() if has(hosts, position)]
+    partition = next((p for p in report.partitions if p.id == verdict.partition), None)
+    peer = links.fleet.hosts.get(verdict.peer or "")
+    texts = {
+        1: _links_text(judgement, position),
+        2: _group_text(judgement, position, partition),
+        3: _partition_text(partition, spares),
+        4: _pick_text(name, partition, spares, own),
+        5: _ready_text(verdict, ready, own),
+    }
+    return HostDetail(
+        name=name,
+        verdict=verdict,
+        headline=_headline(name, verdict, ready, own),
+        steps=tuple(_step(step, text, verdict, own, bool(spares)) for step, text in texts.items()),
+        remedy=_remedy(verdict, own),
+        peer_differences=differences(host, peer) if peer else (),
+        spares=spares,
+        reservation=own,
+        vms=_vms(judgement, name),
+        capacity=dict(host.capacity),
+        load=dict(links.workloads[position].load),
+        traits=tuple(sorted(host.traits)),
+        aggregates=tuple(aggregate.name for aggregate in host.aggregates),
+        labels=dict(host.labels),
+    )
+
+
+def _step(step: int, text: str, verdict: HostVerdict, own: Spare | None, has_spares: bool) -> StepResult:
+    outcome = Outcome.PASSED
+    if verdict.status is Status.EXCLUDED:
+        outcome, text = Outcome.SKIPPED, ""
+    elif step == verdict.step:
+        outcome, text = Outcome.FAILED, verdict.evidence or ""
+    elif verdict.step is not None and step > verdict.step:
+        # A host with missing data keeps the spare that it had.
+        outcome, text = Outcome.SKIPPED, text if has_spares and step > 3 else ""
+    elif step == 5 and own is not None and not own.ready:
+        outcome = Outcome.FAILED
+    return StepResult(step=step, title=STEPS[step], outcome=outcome, text=text)
+
+
+def _headline(name: str, verdict: HostVerdict, ready: Sequence[str], own: Spare | None) -> str:
+    vms = counted(verdict.vms, "VM")
+    match verdict.status:
+        case Status.DOWN if verdict.landing:
+            return f"{name} is down with {vms}. The spare {verdict.landing} is there to take it over."
+        case Status.DOWN:
+            return f"{name} is down with {vms}, and has no spare to land on."
+        case Status.PROTECTED if not verdict.vms:
+            return f"{name} runs no VMs. It is in a partition with a ready spare, so it is protected."
+        case Status.PROTECTED:
+            return f"{name} is protected: if it fails, the spare {ready[0]} can take its {vms}."
+        case Status.PARTIAL:
+            return f"{name} is only partly protected: {verdict.protected_vms} of its {vms} are sure to have a place."
+        case Status.PENDING:
+            return f"{name} is not protected yet: it has a spare, but none that is ready for its {vms}."
+        case Status.UNPROTECTED:
+            return f"{name} is not protected: if it fails, no spare is there for its {vms}."
+        case Status.SPARE:
+            return f"{name} is a spare{', and ready' if own and own.ready else ', but not ready'}."
+        case Status.IDLE:
+            return f"{name} is idle: it runs no VMs, so nothing is at risk."
+        case Status.EXCLUDED:
+            return f"{name} is excluded on purpose, so it gets no spare and is none."
+
+
+def _links_text(judgement: Judgement, position: int) -> str:
+    links = judgement.links
+    if not has(links.occupied, position):
+        return "It runs no VMs, so there was nothing to ask."
+    targets = links.index.names_of(links.onto[position] & ~(1 << position))
+    vms = counted(links.vm_count(position), "VM")
+    where = f"{counted(len(targets), 'host')} ({listed(targets)})" if targets else "no host that is up"
+    return f"Its {vms} could move together to {where}."
+
+
+def _group_text(judgement: Judgement, position: int, partition: PartitionReport | None) -> str:
+    links = judgement.links
+    if not has(links.up, position):
+        return f"It is {links.hosts[position].state}, so it joins no group, but may use any spare that takes it."
+    if not has(links.occupied, position):
+        return "It is empty, and suits every member of a group." if partition else "It is empty, and in no group."
+    if peers := links.index.names_of(links.mutual[position] & ~(1 << position)):
+        return f"It is interchangeable with {counted(len(peers), 'host')} with VMs ({listed(peers)})."
+    return "No host with VMs is interchangeable with it, but an empty host suits it."
+
+
+def _partition_text(partition: PartitionReport | None, spares: Sequence[Spare]) -> str:
+    if partition is not None:
+        return f"It is one of {len(partition.hosts)} hosts in partition {partition.id} ({partition.description})."
+    return f"It is in no partition{', but stays a source of a spare' if spares else ''}."
+
+
+def _pick_text(name: str, partition: PartitionReport | None, spares: Sequence[Spare], own: Spare | None) -> str:
+    if own is not None:
+        surplus = " It is surplus, and will be released." if own.surplus else ""
+        return f"It was picked as a spare for {counted(own.sources, 'host')}.{surplus}"
+    if partition is not None and partition.targets:
+        targets = [f"{target} itself" if target == name else target for target in partition.targets]
+        return f"The partition wants {counted(partition.wanted_spares, 'spare')}, and reserves {listed(targets)}."
+    return f"It is a source of {listed([spare.host for spare in spares]) or 'no stored spare'}."
+
+
+def _ready_text(verdict: HostVerdict, ready: Sequence[str], own: Spare | None) -> str:
+    if verdict.landing:
+        return f"The spare {verdict.landing} is kept for it, and protects nobody else meanwhile."
+    if own is not None and not own.ready:
+        if own.needed_by:
+            return f"It is taken: {own.needed_by} lands on it."
+        if own.vms:
+            cover = f"{listed(ready)} would take" if verdict.protected_vms else "no other spare would take all of"
+            return f"It still runs {counted(own.vms, 'VM')}. If it failed now, {cover} them."
+        return f"Its reservation is {own.phase}, and the host is {verdict.state}."
+    if own is not None:
+        return "It is reserved, up and empty."
+    if not ready:
+        return "None of its spares is ready."
+    return f"{listed(ready)} {'is' if len(ready) == 1 else 'are'} reserved, up and empty."
+
+
+def _remedy(verdict: HostVerdict, own: Spare | None) -> str | None:
+    advice = REASONS[verdict.reason].remedy if verdict.reason else None
+    if verdict.status is Status.DOWN:
+        where = f"onto {verdict.landing}" if verdict.landing else "wherever the scheduler finds room"
+        return f"Make sure that the host is fenced, then evacuate its VMs {where}. {advice or ''}".strip()
+    if own is not None and own.vms and not own.needed_by:
+        return "Migrate its VMs to other members of the partition."
+    return advice
+
+
+def _vms(judgement: Judgement, name: str) -> tuple[VMDetail, ...]:
+    fleet, blocking = judgement.links.fleet, judgement.report.hosts[name].blocking_vms
+    obstacles = not_evacuable(fleet.vms[name], fleet.groups)
+    return tuple(
+        VMDetail(
+            id=vm.id,
+            flavor=vm.kind.flavor.name if vm.kind else None,
+            project=vm.kind.project if vm.kind else None,
+            vcpus=vm.kind.flavor.vcpus if vm.kind else 0,
+            memory=vm.kind.flavor.memory_mb * MIB if vm.kind else 0,
+            state=vm.state,
+            server_group=vm.group,
+            blocking=vm.id in blocking,
+            obstacle=obstacles.get(vm.id),
+        )
+        for vm in sorted(fleet.vms[name], key=lambda vm: vm.id not in blocking)
+    )
