@@ -1,0 +1,1 @@
+"""Where a fleet comes from: files or a live cluster."""

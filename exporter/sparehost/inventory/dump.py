@@ -1,0 +1,44 @@
+"""The output of `kubectl get hypervisors,virtualmachines,reservations`."""
+
+from collections.abc import Iterator, Sequence
+
+from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES
+from sparehost.kube.reservations import read_reservation
+from sparehost.kube.workloads import assemble, read_hypervisor, read_virtual_machine
+from sparehost.model.fleet import Fleet
+from sparehost.reading.fields import Fields
+
+_GROUPS = {kind.kind: kind.group for kind in (HYPERVISORS, VIRTUAL_MACHINES, RESERVATIONS)}
+
+
+def is_dump(document: Fields) -> bool:
+    return any(key in document.raw for key in ("apiVersion", "kind", "items"))
+
+
+def read_dump_documents(documents: Sequence[Fields]) -> Fleet:
+    found: dict[str, dict[str, Fields]] = {kind: {} for kind in _GROUPS}
+    for resource in (resource for document in documents for resource in _resources(document)):
+        kind = resource.required("kind")
+        # Other projects have a VirtualMachine too.
+        if kind in _GROUPS and resource.text("apiVersion", _GROUPS[kind]).partition("/")[0] == _GROUPS[kind]:
+            name = resource.section("metadata").required("name")
+            if name in found[kind]:
+                raise resource.error(f"duplicate {kind} {name!r}, first given in {found[kind][name].place()}")
+            found[kind][name] = resource
+    return assemble(
+        [read_hypervisor(resource) for resource in found[HYPERVISORS.kind].values()],
+        [read_virtual_machine(resource) for resource in found[VIRTUAL_MACHINES.kind].values()],
+        filter(None, map(read_reservation, found[RESERVATIONS.kind].values())),
+    )
+
+
+def _resources(document: Fields) -> Iterator[Fields]:
+    if "items" not in document.raw:
+        yield document
+    elif not document.text("kind").endswith("List"):
+        # kubectl writes the kind after the items, so this catches a file that was cut short.
+        raise document.error("has items but no `kind: List`; is the file complete?")
+    elif document.section("metadata").text("continue"):
+        raise document.error("is only the first page of a list")
+    else:
+        yield from document.entries("items")

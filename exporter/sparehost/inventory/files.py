@@ -1,0 +1,86 @@
+"""A fleet from fleet files or kubectl dumps."""
+
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from sparehost.errors import InputError
+from sparehost.inventory.dump import is_dump, read_dump_documents
+from sparehost.inventory.fleet_file import read_fleet_documents
+from sparehost.model.fleet import Fleet
+from sparehost.reading.documents import read_documents
+from sparehost.reading.fields import Fields
+
+QUIET_SECONDS = 0.2
+"""A file must rest this long before a running exporter trusts it, for YAML cut short is often still valid."""
+_MOST_READS = 3
+
+
+def read_fleet(paths: Sequence[Path]) -> Fleet:
+    documents = []
+    for path in paths:
+        contents = read_documents(path)
+        if not contents:
+            raise InputError(f"{path}: the file is empty")
+        for number, content in enumerate(contents, 1):
+            origin = f"{path}, document {number}" if len(contents) > 1 else str(path)
+            # A bare list of resources, as from `jq .items`.
+            is_list = isinstance(content, list) and all(isinstance(r, dict) and "kind" in r for r in content)
+            documents.append(Fields({"kind": "List", "items": content} if is_list else content, origin))
+
+    dumps = [document for document in documents if is_dump(document)]
+    if dumps and len(dumps) < len(documents):
+        raise dumps[0].error("Kubernetes resources cannot be mixed with a fleet file")
+    fleet = read_dump_documents(dumps) if dumps else read_fleet_documents(documents)
+    if not fleet.hosts:
+        raise InputError(f"{', '.join(map(str, paths))}: no {'Hypervisor' if dumps else 'hosts'} found")
+    return fleet
+
+
+class FileInventory:
+    name = "files"
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths = paths
+        self._lock = threading.Lock()
+        self._stamps: list[object] | None = None
+        self._result: Fleet | InputError = InputError("not read yet")
+
+    def snapshot(self, *, afresh: bool = False) -> Fleet:
+        with self._lock:
+            for _ in range(_MOST_READS):
+                stamps = self._current_stamps()
+                if stamps == self._stamps and not afresh:
+                    break
+                self._result, self._stamps, afresh = self._read(stamps), stamps, False
+            if isinstance(self._result, InputError):
+                raise self._result.with_traceback(None)
+            return self._result
+
+    def close(self) -> None:
+        pass
+
+    def _read(self, stamps: list[object]) -> Fleet | InputError:
+        started = time.monotonic()
+        try:
+            fleet = read_fleet(self._paths)
+        except InputError as error:
+            return error
+        if stamps != self._stamps:
+            time.sleep(max(0.0, started + QUIET_SECONDS - time.monotonic()))
+        for path, before, now in zip(self._paths, stamps, self._current_stamps(), strict=True):
+            if before != now:
+                return InputError(f"{path}: is still being written")
+        return self._result if isinstance(self._result, Fleet) and fleet == self._result else fleet
+
+    def _current_stamps(self) -> list[object]:
+        return [_stamp(path) for path in self._paths]
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,1 @@
+"""Everything that speaks to Kubernetes, or knows the shape of its resources."""

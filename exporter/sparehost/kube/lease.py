@@ -1,0 +1,115 @@
+"""One writer for a cluster, elected through a Lease.
+
+The `kubernetes` package's own election sets no timeouts and never releases the lease.
+"""
+
+import logging
+import socket
+import threading
+import time
+import uuid
+from datetime import UTC, datetime
+
+from sparehost.errors import ClusterError, SetupError
+from sparehost.kube.client import Cluster, Resource
+
+log = logging.getLogger(__name__)
+
+NAME = "sparehost"
+
+
+class Lease:
+    """Times are this process's own monotonic ones, so the replicas' clocks need not agree."""
+
+    def __init__(self, cluster: Cluster, duration: float = 15) -> None:
+        self._cluster = cluster
+        self._duration = duration
+        self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{cluster.namespace}/leases"
+        self._path = f"{self._collection}/{NAME}"
+        self.identity = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
+        self._held_until = 0.0
+        self._term = 0
+        self._other: tuple[object, float] = (None, 0.0)
+        self._obstacle = "the lease has not been asked for yet"
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="lease", daemon=True)
+
+    def start(self) -> None:
+        """Raises SetupError if the lease can never be had."""
+        error = self._attempt()
+        if error is not None and error.status in (401, 403, 404):
+            raise SetupError(f"cannot keep the Lease {NAME!r}: {error}", error.status)
+        self._thread.start()
+
+    def seconds_left(self) -> float:
+        """For how long writing is safe. This ends well before another replica could take over."""
+        return max(0.0, self._held_until - time.monotonic())
+
+    def term(self) -> int | None:
+        """None while we may not write. It rises whenever someone else may have written in between."""
+        return self._term if self.seconds_left() else None
+
+    def obstacle(self) -> str:
+        return self._obstacle
+
+    def release(self) -> None:
+        self._stopped.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        self._held_until = 0.0
+        try:
+            lease = self._cluster.find(self._path, self._timeout) if self._term else None
+            if lease is not None and lease["spec"].get("holderIdentity") == self.identity:
+                lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
+                self._cluster.request("PUT", self._path, lease, timeout=self._timeout)
+        except ClusterError as error:
+            log.warning("The lease could not be released, and will run out instead: %s", error)
+
+    @property
+    def _timeout(self) -> float:
+        return max(self._duration / 5, 1)
+
+    def _run(self) -> None:
+        while not self._stopped.wait(self._duration / 8):
+            self._attempt()
+
+    def _attempt(self) -> ClusterError | None:
+        try:
+            self._acquire_or_renew()
+        except ClusterError as error:
+            self._obstacle = f"the lease cannot be renewed: {error}"
+            return error
+        return None
+
+    def _acquire_or_renew(self) -> None:
+        started = time.monotonic()
+        lease = self._cluster.find(self._path, self._timeout)
+        spec = lease["spec"] if lease else {}
+        holder = spec.get("holderIdentity")
+        if lease and holder and holder != self.identity and not self._has_run_out(lease):
+            self._held_until, self._obstacle = 0.0, f"{holder} holds the lease"
+            return
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec |= {"holderIdentity": self.identity, "leaseDurationSeconds": max(1, round(self._duration))}
+        spec["renewTime"] = now
+        if holder != self.identity:
+            spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+            self._held_until = 0.0
+            self._term += 1
+        if lease is None:
+            body = {
+                "apiVersion": "coordination.k8s.io/v1",
+                "kind": "Lease",
+                "metadata": {"name": NAME},
+                "spec": spec,
+            }
+            self._cluster.request("POST", self._collection, body, timeout=self._timeout)
+        else:
+            self._cluster.request("PUT", self._path, lease, timeout=self._timeout)
+        self._held_until = started + self._duration * 2 / 3
+
+    def _has_run_out(self, lease: Resource) -> bool:
+        version = lease["metadata"]["resourceVersion"]
+        if self._other[0] != version:
+            self._other = version, time.monotonic()
+        return time.monotonic() - self._other[1] > float(lease["spec"].get("leaseDurationSeconds", self._duration))

@@ -1,0 +1,114 @@
+"""A local copy of one kind of resource, kept current by list and watch."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
+
+from sparehost.errors import ClusterError, SetupError, SparehostError
+from sparehost.kube.client import Cluster, Resource
+from sparehost.kube.kinds import CustomKind
+from sparehost.reading.fields import Fields
+
+log = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+_LONGEST_PAUSE = 5.0
+
+
+def list_pages(cluster: Cluster, kind: CustomKind) -> Iterator[tuple[list[Resource], str]]:
+    try:
+        yield from cluster.pages(kind.path)
+    except ClusterError as error:
+        if error.status == 404:
+            raise SetupError(kind.missing, 404) from error
+        if error.status in (401, 403):
+            raise SetupError(f"cannot list {kind.crd_name}: {error}", error.status) from error
+        raise
+
+
+def fields_of(kind: CustomKind, resource: Resource) -> Fields:
+    return Fields(resource, f"{kind.kind} {resource['metadata']['name']}")
+
+
+class Watched(Generic[_T]):
+    """Keeps only what `read` makes of each resource. Those for which it gives None are left out."""
+
+    def __init__(self, cluster: Cluster, kind: CustomKind, read: Callable[[Fields], _T | None]) -> None:
+        self._cluster = cluster
+        self._kind = kind
+        self._read = read
+        self._items: dict[str, _T] = {}
+        self._revision = 0
+        self._error: SparehostError | None = None
+        self._lock = threading.Lock()
+        self._tried = threading.Event()
+        self._stopped = threading.Event()
+        threading.Thread(target=self._run, name=f"watch-{kind.plural}", daemon=True).start()
+
+    def revision(self) -> int:
+        """Rises with each change that `read` can see. Raises while the copy may be out of date."""
+        self._tried.wait()
+        with self._lock:
+            if self._error is not None:
+                raise self._error.with_traceback(None)
+            return self._revision
+
+    def items(self) -> list[_T]:
+        with self._lock:
+            return list(self._items.values())
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._fail(ClusterError("the watch was stopped"))
+
+    def _run(self) -> None:
+        pause = 0.0
+        while not self._stopped.wait(pause):
+            try:
+                version = self._relist()
+                pause = 0.0
+                # The short wait keeps a server that ends every watch at once from making us spin.
+                while not self._stopped.wait(0.1):
+                    version = self._follow(version)
+            except SparehostError as error:
+                expired = isinstance(error, ClusterError) and error.status == 410
+                if not expired or pause:
+                    self._fail(error)
+                pause = min(pause * 2 or 0.25, _LONGEST_PAUSE)
+            except Exception as error:
+                log.exception("The watch of %s failed", self._kind.plural)
+                self._fail(ClusterError(f"the watch of {self._kind.plural} failed: {error!r}"))
+                pause = _LONGEST_PAUSE
+
+    def _relist(self) -> str:
+        items, version = {}, ""
+        for page, version in list_pages(self._cluster, self._kind):  # noqa: B007
+            for resource in page:
+                if (item := self._read(fields_of(self._kind, resource))) is not None:
+                    items[resource["metadata"]["name"]] = item
+        with self._lock:
+            self._revision += items != self._items
+            self._items, self._error = items, None
+        self._tried.set()
+        return version
+
+    def _follow(self, version: str) -> str:
+        for event, resource in self._cluster.watch(self._kind.path, version):
+            version = resource["metadata"]["resourceVersion"]
+            if event == "BOOKMARK":
+                continue
+            name = resource["metadata"]["name"]
+            item = None if event == "DELETED" else self._read(fields_of(self._kind, resource))
+            with self._lock:
+                self._revision += item != self._items.get(name)
+                if item is None:
+                    self._items.pop(name, None)
+                else:
+                    self._items[name] = item
+        return version
+
+    def _fail(self, error: SparehostError) -> None:
+        with self._lock:
+            self._error = error
+        self._tried.set()

@@ -1,0 +1,1 @@
+"""Turns YAML and JSON files into checked values, with errors that name the place."""

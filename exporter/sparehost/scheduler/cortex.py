@@ -1,0 +1,220 @@
+"""Answers from Cortex, over HTTP."""
+
+import queue
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import msgspec
+import tenacity
+
+from sparehost.errors import InputError, SchedulerError
+from sparehost.model.answers import Answers
+from sparehost.model.fleet import Fleet, Kind
+from sparehost.model.hostset import HostIndex, HostSet
+from sparehost.reading.secret import read_token
+from sparehost.scheduler.base import Progress
+from sparehost.scheduler.carry_over import carry_over
+from sparehost.scheduler.cortex_request import Questions
+from sparehost.text import shortened, without_credentials
+
+PATH = "/scheduler/nova/external"
+LARGEST_REPLY = 16 << 20
+
+RequestObserver = Callable[[str, float], None]
+"""Told the status (an HTTP code, or `error`) and the seconds of each request."""
+
+
+@dataclass(frozen=True)
+class CortexSettings:
+    url: str
+    pipeline: str = ""
+    concurrency: int = 16
+    timeout: float = 30
+    retries: int = 3
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    token_file: Path | None = None
+
+
+class _Reply(msgspec.Struct):
+    hosts: list[str] | None
+
+
+class _PassingError(SchedulerError):
+    """Worth another try."""
+
+
+class CortexScheduler:
+    name = "cortex"
+
+    def __init__(self, settings: CortexSettings, observe: RequestObserver | None = None) -> None:
+        self._settings = settings
+        self._observe = observe
+        self._url = _endpoint(settings.url)
+        self._shown = without_credentials(str(self._url))
+        self._closed = threading.Event()
+        # A wrong path should stop the start, not each pass.
+        self._tls()
+        self._token()
+
+    def ask(self, fleet: Fleet, progress: Progress | None = None) -> Answers:
+        kinds = fleet.kinds()
+        questions = Questions(fleet.hosts, self._settings.pipeline)
+        index = HostIndex(fleet.hosts)
+        tls, token = self._tls(), self._token()
+        waiting: queue.SimpleQueue[Kind] = queue.SimpleQueue()
+        for kind in kinds:
+            waiting.put(kind)
+        results: queue.SimpleQueue[tuple[Kind, HostSet | str] | Exception] = queue.SimpleQueue()
+        stop = threading.Event()
+        sets: dict[frozenset[str], HostSet] = {}
+
+        def work() -> None:
+            # One client for each thread: a shared or asynchronous one slows down under concurrency.
+            try:
+                with self._client(tls, token) as client:
+                    while not stop.is_set():
+                        kind = waiting.get_nowait()
+                        answer = self._retrying(stop)(self._post, client, questions.about(kind, kinds[kind].id))
+                        if isinstance(answer, frozenset) and answer not in sets:
+                            sets[answer] = index.set_of(answer)
+                        results.put((kind, answer if isinstance(answer, str) else sets[answer]))
+            except queue.Empty:
+                pass
+            except Exception as error:
+                results.put(error)
+
+        for _ in range(min(self._settings.concurrency, len(kinds))):
+            threading.Thread(target=work, name="cortex", daemon=True).start()
+        try:
+            return self._collect(fleet, len(kinds), results, progress)
+        finally:
+            stop.set()
+
+    def carry_over(self, answers: Answers, fleet: Fleet) -> Answers:
+        return carry_over(answers, fleet)
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _collect(
+        self,
+        fleet: Fleet,
+        total: int,
+        results: queue.SimpleQueue[tuple[Kind, HostSet | str] | Exception],
+        progress: Progress | None,
+    ) -> Answers:
+        accepted: dict[Kind, HostSet] = {}
+        rejected: dict[Kind, str] = {}
+        while len(accepted) + len(rejected) < total:
+            if self._closed.is_set():
+                raise SchedulerError("the pass was stopped")
+            try:
+                result = results.get(timeout=0.1)
+            except queue.Empty:
+                continue
+            if isinstance(result, Exception):
+                raise result
+            kind, answer = result
+            if isinstance(answer, str):
+                rejected[kind] = answer
+                if 2 * len(rejected) > total:
+                    raise self._error(f"rejected over half of the {total} questions, the last with: {answer}")
+            else:
+                accepted[kind] = answer
+            if progress is not None:
+                progress(len(accepted) + len(rejected), total)
+        return Answers(self.name, tuple(fleet.hosts.values()), accepted, rejected)
+
+    def _retrying(self, stop: threading.Event) -> tenacity.Retrying:
+        def pause(seconds: float) -> None:
+            if stop.wait(seconds):
+                raise SchedulerError("the pass was stopped")
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_PassingError),
+            stop=tenacity.stop_after_attempt(self._settings.retries + 1),
+            wait=tenacity.wait_exponential(multiplier=0.2, max=5) + tenacity.wait_random(0, 0.1),
+            sleep=pause,
+            reraise=True,
+        )
+
+    def _post(self, client: httpx.Client, body: bytes) -> frozenset[str] | str:
+        """The accepted hosts, or the message with which the question was rejected."""
+        started, label = time.monotonic(), "error"
+        try:
+            status, content = self._exchange(client, body, started + self._settings.timeout)
+            hosts = frozenset(msgspec.json.decode(content, type=_Reply).hosts or ()) if status == 200 else None
+            label = str(status)
+        except httpx.HTTPError as error:
+            cause = "timed out" if isinstance(error, httpx.TimeoutException) else f"failed: {error}"
+            raise self._error(cause, _PassingError) from error
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise self._error("sent something other than a list of hosts", _PassingError) from error
+        finally:
+            if self._observe is not None:
+                self._observe(label, time.monotonic() - started)
+        if hosts is not None:
+            return hosts
+        message = content.decode(errors="replace")
+        if secret := client.headers.get("Authorization", "").partition(" ")[2]:
+            message = message.replace(secret, "***")
+        if status == 400:
+            return shortened(message)
+        passing = status >= 500 or status in (408, 429)
+        raise self._error(f"answered {status}: {shortened(message)}", _PassingError if passing else SchedulerError)
+
+    def _exchange(self, client: httpx.Client, body: bytes, deadline: float) -> tuple[int, bytes]:
+        with client.stream("POST", self._url, content=body) as response:
+            content = bytearray()
+            for chunk in response.iter_bytes():
+                content += chunk
+                # httpx's timeout starts again with every byte, so it never ends a trickle.
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout("the reply took too long")
+                if len(content) > LARGEST_REPLY:
+                    raise self._error(f"sent more than {LARGEST_REPLY >> 20} MiB in one reply")
+            return response.status_code, bytes(content)
+
+    def _error(self, what: str, kind: type[SchedulerError] = SchedulerError) -> SchedulerError:
+        return kind(f"the scheduler at {self._shown} {what}")
+
+    def _client(self, tls: ssl.SSLContext, token: str | None) -> httpx.Client:
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        return httpx.Client(verify=tls, headers=headers, timeout=self._settings.timeout)
+
+    # Certificates and the token are read again for each pass, so that they can be rotated.
+
+    def _token(self) -> str | None:
+        return read_token(self._settings.token_file) if self._settings.token_file else None
+
+    def _tls(self) -> ssl.SSLContext:
+        settings = self._settings
+        if self._url.scheme == "http":
+            return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Unused, and spares loading the system's CAs.
+        try:
+            context = ssl.create_default_context(cafile=settings.ca_file)
+        except OSError as error:
+            raise InputError(f"{settings.ca_file}: not a usable CA bundle: {error.strerror}") from error
+        try:
+            if settings.cert_file:
+                context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+        except OSError as error:
+            raise InputError(f"{settings.cert_file}: not a usable certificate and key: {error.strerror}") from error
+        return context
+
+
+def _endpoint(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise InputError(f"the scheduler URL {without_credentials(text)!r} is not of the form http://host:port")
+    return url.copy_with(path=PATH) if url.path == "/" else url

@@ -1,0 +1,1 @@
+"""Where reservations and the exporter's own state are kept."""

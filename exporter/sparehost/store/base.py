@@ -1,0 +1,59 @@
+"""What every store offers."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from sparehost.model.reservation import Reservation
+
+LARGEST_STATE = 900_000
+"""Bytes for all of the exporter's own state together. A ConfigMap holds 1 MiB."""
+
+
+class ReservationSource(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def reservations(self) -> Sequence[Reservation]:
+        """Every failover host reservation, ours or not, in name order, with our own writes in it.
+
+        While nothing changes this is quick.
+        """
+
+
+class ReservationStore(ReservationSource, Protocol):
+    """Writes raise ConflictError unless the store still has what was read."""
+
+    def create(self, reservation: Reservation) -> Reservation: ...
+
+    def update(self, reservation: Reservation) -> Reservation:
+        """This also makes the reservation ours."""
+
+    def delete(self, reservation: Reservation) -> None:
+        """One that is already gone is no error."""
+
+
+class StateStore(Protocol):
+    """Small documents by key: timers, censuses, events."""
+
+    def load(self, key: str) -> bytes | None: ...
+
+    def save(self, key: str, value: bytes | None) -> None:
+        """None removes the key."""
+
+
+class Leadership(Protocol):
+    def term(self) -> int | None:
+        """None while this process may not write. A new number means that another may have written."""
+
+    def obstacle(self) -> str:
+        """Why it may not."""
+
+
+class SoleWriter:
+    """For a process that holds the lock of its state folder."""
+
+    def term(self) -> int | None:
+        return 1
+
+    def obstacle(self) -> str:
+        return ""
