@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-long lint format bench generate tools pins
+.PHONY: demo test test-long lint format bench generate screenshot tools pins
 
 demo: $(READY)  ## Run sparehost over a made-up cloud
 	$(BIN)/sparehost demo
@@ -25,9 +25,13 @@ format: $(READY)
 
 bench: $(READY)  ## Print the figures of docs/performance.md
 	$(BIN)/python -m tests.benchmarks.plan
+	$(BIN)/python -m tests.benchmarks.dashboard
 
 generate: $(READY)  ## Rewrite the files that are generated from code
 	$(BIN)/python -m tests.generated
+
+screenshot: $(READY)  ## Take the README's picture anew
+	$(BIN)/python -m tests.dashboard.screenshot
 
 tools:  ## Put the real services that tests use into .tools
 	.ci/install-tools

@@ -21,6 +21,7 @@ from sparehost.scheduler.base import Progress
 from sparehost.scheduler.carry_over import carry_over
 from sparehost.scheduler.cortex_request import Questions
 from sparehost.text import shortened, without_credentials
+from sparehost.tls import client_context, no_tls
 
 PATH = "/scheduler/nova/external"
 LARGEST_REPLY = 16 << 20
@@ -197,17 +198,8 @@ class CortexScheduler:
     def _tls(self) -> ssl.SSLContext:
         settings = self._settings
         if self._url.scheme == "http":
-            return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Unused, and spares loading the system's CAs.
-        try:
-            context = ssl.create_default_context(cafile=settings.ca_file)
-        except OSError as error:
-            raise InputError(f"{settings.ca_file}: not a usable CA bundle: {error.strerror}") from error
-        try:
-            if settings.cert_file:
-                context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-        except OSError as error:
-            raise InputError(f"{settings.cert_file}: not a usable certificate and key: {error.strerror}") from error
-        return context
+            return no_tls()
+        return client_context(settings.ca_file, settings.cert_file, settings.key_file)
 
 
 def _endpoint(text: str) -> httpx.URL:

@@ -1,0 +1,3 @@
+from sparehost.cli.main import main
+
+main()

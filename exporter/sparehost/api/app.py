@@ -1,0 +1,116 @@
+"""The WSGI application."""
+
+import hmac
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import flask
+import msgspec
+from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
+
+from sparehost.api.openapi import FAULTS_PATH, describe_api
+from sparehost.api.routes import PREFIX, ROUTES, Call, Route, no_report
+from sparehost.control.controller import Controller
+from sparehost.errors import InputError, SparehostError
+from sparehost.metrics.families import CONTENT_TYPE
+from sparehost.reading.secret import read_token
+from sparehost.report.activity import Failure, Fault, FaultResult
+from sparehost.text import shortened, suggestion
+
+LARGEST_REQUEST = 64 << 10
+
+
+FaultInjector = Callable[[Fault], FaultResult]
+
+
+def create_app(
+    controller: Controller,
+    is_alive: Callable[[], bool],
+    token_file: Path | None = None,
+    inject: FaultInjector | None = None,
+) -> flask.Flask:
+    """With `inject`, as in the demo, the token guards that alone. Otherwise it guards the whole API."""
+    if token_file is not None:
+        read_token(token_file)
+    app = flask.Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST
+    app.url_map.merge_slashes = False
+
+    @app.before_request
+    def authenticate() -> None:
+        guarded = PREFIX + FAULTS_PATH if inject else PREFIX
+        if flask.request.path.startswith(guarded) and (token_file or inject):
+            _require_token(token_file)
+
+    @app.get("/")
+    def index() -> flask.Response:
+        return _text(f"The sparehost exporter. See /metrics, /healthz, /readyz and {PREFIX}/openapi.json.")
+
+    @app.get("/metrics")
+    def metrics() -> flask.Response:
+        return flask.Response(controller.metrics(), content_type=CONTENT_TYPE)
+
+    @app.get("/healthz")
+    def health() -> flask.Response:
+        return _text("ok") if is_alive() else _text("a loop has stopped", 503)
+
+    @app.get("/readyz")
+    def readiness() -> flask.Response:
+        view = controller.view
+        return _text("ok") if view.judgement is not None else _text(no_report(controller, view), 503)
+
+    @app.get(f"{PREFIX}/openapi.json")
+    def openapi() -> flask.Response:
+        return _json(describe_api())
+
+    @app.errorhandler(HTTPException)
+    def failure(error: HTTPException) -> flask.Response:
+        return _json(Failure(error=error.description or error.name), error.code or 500)
+
+    @app.after_request
+    def keep_as_text(response: flask.Response) -> flask.Response:
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers["Cache-Control"] = "no-store"
+        return response
+
+    for route in ROUTES:
+        rule = PREFIX + re.sub(r"{(\w+)}", r"<path:\1>", route.path)
+        app.add_url_rule(rule, route.path, partial(_answer, controller, route))
+    if inject is not None:
+        app.add_url_rule(PREFIX + FAULTS_PATH, FAULTS_PATH, partial(_inject, inject), methods=["POST"])
+    return app
+
+
+def _answer(controller: Controller, route: Route, **from_path: str) -> flask.Response:
+    for name in flask.request.args:
+        if name not in route.query:
+            raise BadRequest(f"unknown parameter {shortened(name, 40)!r}{suggestion(name, route.query)}")
+    return _json(route.answer(Call(controller, controller.view, {**flask.request.args, **from_path})))
+
+
+def _require_token(token_file: Path | None) -> None:
+    """The file is read for each request, so that the token can be rotated."""
+    scheme, _, offered = flask.request.headers.get("Authorization", "").partition(" ")
+    try:
+        expected = read_token(token_file) if token_file else None
+    except InputError as error:
+        raise ServiceUnavailable("the exporter cannot read its token file") from error
+    if expected is None or scheme.lower() != "bearer" or not hmac.compare_digest(offered.encode(), expected.encode()):
+        raise Unauthorized("this needs the exporter's bearer token; give it with --api-token-file")
+
+
+def _inject(inject: FaultInjector) -> flask.Response:
+    try:
+        return _json(inject(msgspec.json.decode(flask.request.get_data(), type=Fault)))
+    except (msgspec.DecodeError, UnicodeDecodeError, SparehostError) as error:
+        raise BadRequest(str(error)) from error
+
+
+def _json(value: object, status: int = 200) -> flask.Response:
+    return flask.Response(msgspec.json.encode(value), status, content_type="application/json")
+
+
+def _text(text: str, status: int = 200) -> flask.Response:
+    return flask.Response(f"{text}\n", status, content_type="text/plain; charset=utf-8")

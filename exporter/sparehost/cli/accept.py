@@ -1,0 +1,39 @@
+"""`sparehost accept`: leaves a request in the store, which the exporter acts on."""
+
+import time
+from contextlib import ExitStack, closing
+
+from sparehost.config.settings import Settings, StoreKind
+from sparehost.control.memory import ACCEPT_SECONDS, MEMORY_KEY, Memory, load, request_acceptance
+from sparehost.errors import InputError
+from sparehost.model.units import format_duration
+from sparehost.report.activity import Mode
+from sparehost.sources import open_cluster, store_kind
+from sparehost.store.base import StateStore
+from sparehost.store.sqlite import FILE_NAME, SQLiteStore
+
+
+def accept_fleet(settings: Settings) -> list[str]:
+    """Returns what to tell the operator."""
+    with ExitStack() as stack:
+        state, place = _open_state(settings, stack)
+        memory = load(state, MEMORY_KEY, Memory) if state else None
+        if state is None or memory is None:
+            raise InputError(f"no exporter has left state in {place}; give the same store as to `sparehost run`")
+        request_acceptance(state, time.time())
+    frozen = [f"Zone {zone} is frozen: {detail}." for zone, detail in sorted(memory.frozen.items())]
+    return [
+        *(frozen or ["No zone was frozen at the exporter's last report."]),
+        "Accepted. The exporter's next pass takes the fleet as it is; in a freeze it starts one now.",
+        f"If no pass completes within {format_duration(ACCEPT_SECONDS)}, the acceptance lapses.",
+    ]
+
+
+def _open_state(settings: Settings, stack: ExitStack) -> tuple[StateStore | None, str]:
+    if store_kind(settings) is StoreKind.KUBERNETES and settings.mode is Mode.RESERVE:
+        from sparehost.store.kubernetes import ConfigMapState
+
+        cluster = open_cluster(settings, stack)
+        return ConfigMapState(cluster), f"the namespace {cluster.namespace!r}"
+    folder = settings.state_folder
+    return stack.enter_context(closing(SQLiteStore(folder))) if (folder / FILE_NAME).exists() else None, str(folder)

@@ -1,0 +1,103 @@
+"""`sparehost run`: puts an exporter together, and keeps it going until a signal comes."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+
+from sparehost import __version__
+from sparehost.api.app import FaultInjector, create_app
+from sparehost.config.settings import EXPORTER_ADDRESS, Settings, StoreKind
+from sparehost.control.controller import Controller
+from sparehost.control.loops import Loops
+from sparehost.control.wiring import Wiring
+from sparehost.errors import ClusterError, InputError, SetupError
+from sparehost.inventory.files import FileInventory
+from sparehost.metrics.loop import LoopMetrics
+from sparehost.report.activity import Mode
+from sparehost.scheduler.base import Scheduler
+from sparehost.scheduler.builtin import BuiltinScheduler
+from sparehost.serving import serving, stop_signal
+from sparehost.sources import is_live, open_cluster, open_scheduler, require_inventory, store_kind
+from sparehost.store.sqlite import SQLiteStore, writer_lock
+
+log = logging.getLogger(__name__)
+
+
+def run_exporter(settings: Settings) -> None:
+    stop = stop_signal()
+    with ExitStack() as stack:
+        wiring = wire(settings, stack)
+        with running(Controller(wiring, settings), wiring, settings):
+            stop.wait()
+    log.info("Stopped. The reservations stay as they are.")
+
+
+@contextlib.contextmanager
+def running(
+    controller: Controller, wiring: Wiring, settings: Settings, inject: FaultInjector | None = None
+) -> Iterator[str]:
+    loops = Loops(controller, settings.interval)
+    app = create_app(controller, loops.are_alive, settings.api_token_file, inject)
+    with serving(app, settings.listen or EXPORTER_ADDRESS, settings) as url:
+        parts = f"inventory {wiring.inventory.name}, scheduler {wiring.scheduler.name}, store {wiring.source.name}"
+        log.info("sparehost %s listens on %s (%s mode, %s)", __version__, url, settings.mode, parts)
+        loops.start()
+        try:
+            yield url
+        finally:
+            wiring.scheduler.close()
+            loops.stop()
+
+
+def wire(settings: Settings, stack: ExitStack) -> Wiring:
+    require_inventory(settings, "--fleet FILE")
+    if settings.fleet and settings.kubeconfig and settings.store is None:
+        raise InputError("with both --fleet and --kubeconfig, say where reservations go: --store sqlite or kubernetes")
+    metrics = LoopMetrics()
+    scheduler = open_scheduler(settings, metrics.requested)
+    if is_live(settings) or store_kind(settings) is StoreKind.KUBERNETES:
+        return _wire_to_cluster(settings, stack, scheduler, metrics)
+    store = open_sqlite(settings, stack)
+    writable = store if settings.mode is Mode.RESERVE else None
+    return Wiring(FileInventory(settings.fleet), scheduler, store, writable, store, metrics=metrics)
+
+
+def open_sqlite(settings: Settings, stack: ExitStack) -> SQLiteStore:
+    stack.enter_context(writer_lock(settings.state_folder))
+    return stack.enter_context(closing(SQLiteStore(settings.state_folder)))
+
+
+def _wire_to_cluster(settings: Settings, stack: ExitStack, scheduler: Scheduler, metrics: LoopMetrics) -> Wiring:
+    from sparehost.inventory.cluster import ClusterInventory, check_cluster
+    from sparehost.kube.crd import check_crd
+    from sparehost.kube.lease import Lease
+    from sparehost.store.kubernetes import ConfigMapState, KubernetesReservations
+
+    cluster = open_cluster(settings, stack)
+    observing = settings.mode is Mode.OBSERVE
+    in_cluster = observing or store_kind(settings) is StoreKind.KUBERNETES
+    try:
+        if is_live(settings):
+            check_cluster(cluster)
+        if in_cluster:
+            check_crd(cluster, install=settings.install_crd and not observing)
+    except SetupError:
+        raise
+    except ClusterError as error:
+        log.warning("Starting all the same: %s", error)
+
+    inventory = ClusterInventory(cluster) if is_live(settings) else FileInventory(settings.fleet)
+    stack.callback(inventory.close)
+    if not in_cluster:
+        local = open_sqlite(settings, stack)
+        return Wiring(inventory, scheduler, local, local, local, metrics=metrics)
+    held = scheduler.name != BuiltinScheduler.name
+    if observing:
+        source = stack.enter_context(closing(KubernetesReservations(cluster)))
+        return Wiring(inventory, scheduler, source, None, open_sqlite(settings, stack), metrics=metrics, held=held)
+    lease = Lease(cluster, settings.lease_duration)
+    lease.start()
+    stack.callback(lease.release)
+    store = stack.enter_context(closing(KubernetesReservations(cluster, lease.seconds_left)))
+    return Wiring(inventory, scheduler, store, store, ConfigMapState(cluster, lease.seconds_left), lease, metrics, held)

@@ -1,0 +1,63 @@
+"""Turns the declared settings into flags."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sparehost.config.load import CONFIG_VARIABLE, load_settings
+from sparehost.config.settings import OPTIONS, Option
+from sparehost.logs import set_up_logging
+
+LOGGING = ("log_format", "log_level")
+POLICY = ("ratio", "minimum", "failure_domain_label")
+CLUSTER = ("kubeconfig", "kube_context", "namespace")
+STORE = ("store", "state_dir")
+SCHEDULER = tuple(name for name in OPTIONS if name.startswith("scheduler"))
+ONE_PASS = ("output", *POLICY, *CLUSTER, *SCHEDULER, *STORE, *LOGGING)
+
+SERVING = ("listen", "tls_cert_file", "tls_key_file")
+EXPORTER = ("exporter", "exporter_ca_file", "api_token_file")
+DASHBOARD_ONLY = ("exporter", "exporter_ca_file", "dashboard_listen", "path_prefix")
+
+Command = Callable[..., None]
+
+
+def with_settings(shown: Sequence[str], *, listen: str = "listen") -> Callable[[Command], Command]:
+    """Pass `settings` to a command. Every command takes every flag, but its help shows those that matter.
+
+    `listen` names the setting that the flag --listen stands for.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(config: Path | None, **given: Any) -> None:
+            flags = {name: _texts(given.pop(name)) for name in OPTIONS}
+            flags[listen] = flags["listen"] or flags[listen]
+            settings = load_settings(config, flags, os.environ)
+            set_up_logging(settings)
+            command(settings=settings, **given)
+
+        names = [*shown, *(name for name in OPTIONS if name not in shown)]
+        decorated: Command = run
+        for name in reversed(names):
+            decorated = _flag(OPTIONS[name], hidden=name not in shown)(decorated)
+        about = f"YAML or JSON settings. Flags beat SPAREHOST_* variables, which beat this. [env: {CONFIG_VARIABLE}]"
+        return click.option("--config", type=Path, metavar="FILE", help=about)(decorated)
+
+    return decorate
+
+
+def _flag(option: Option, *, hidden: bool) -> Callable[[Command], Command]:
+    about = option.help + (f" [default: {option.shown_default}]" if option.shown_default else "")
+    if not option.metavar:
+        return click.option(f"{option.flag}/--no-{option.flag[2:]}", default=None, help=about, hidden=hidden)
+    spellings = (option.flag, "-o") if option.name == "output" else (option.flag,)
+    return click.option(*spellings, metavar=option.metavar, multiple=True, help=about, hidden=hidden)
+
+
+def _texts(value: Sequence[str] | bool | None) -> Sequence[str]:
+    return [str(value)] if isinstance(value, bool) else value or ()

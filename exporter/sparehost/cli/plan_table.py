@@ -1,0 +1,79 @@
+"""A report, for a terminal."""
+
+from collections import Counter
+
+from rich.console import Console
+from rich.text import Text
+
+from sparehost.cli.terminal import STYLES, open_console, plain, show, table
+from sparehost.report.report import AT_RISK, HostVerdict, Report, Status
+from sparehost.text import counted, listed
+
+MOST_ROWS = 40
+
+_SCHEDULERS = {"builtin": "the built-in rules", "cortex": "Cortex"}
+
+
+def print_plan(report: Report, *, show_all: bool) -> None:
+    console, total = open_console(), report.total
+    console.print(
+        plain(
+            f"With this plan stored, {total.protected_vms:,} of {counted(total.judged_vms, 'VM')} are protected.",
+            "bold",
+        )
+    )
+    counts = [plain(f"{count:,} {status}", STYLES[status]) for status, count in total.hosts.items() if count]
+    console.print(Text.assemble(f"{counted(len(report.hosts), 'host')}: ", Text(", ").join(counts), "."))
+    for warning in filter(None, (report.frozen, *report.warnings)):
+        console.print(plain(warning, "bold yellow"))
+    _print_partitions(console, report, None if show_all else MOST_ROWS)
+    _print_hosts(console, report, show_all=show_all)
+
+    caveats = Counter(caveat for verdict in report.hosts.values() for caveat in verdict.caveats)
+    if caveats:
+        console.print(plain("Caveats", "bold"))
+        for caveat, hosts in caveats.most_common(None if show_all else 10):
+            console.print(plain(f"- {caveat} ({counted(hosts, 'host')})"))
+        console.print()
+    console.print(plain(f"Answered by {_SCHEDULERS[report.scheduler]}. Nothing was written.", "dim"))
+    console.print(plain("`sparehost explain HOST` tells one host's story, and what would fix it.", "dim"))
+
+
+def _print_partitions(console: Console, report: Report, most: int | None) -> None:
+    console.print()
+    if not report.partitions:
+        console.print("There is no partition: no two hosts are interchangeable.")
+        return
+    rows = table("Partition", "Hosts", "Spares", "Tolerates", "What sets it apart", numeric=("Hosts", "Tolerates"))
+    for p in report.partitions[:most]:
+        cells = (p.id, len(p.hosts), listed(p.targets) or "none", p.tolerates, p.description)
+        rows.add_row(*map(plain, cells))
+    show(console, rows)
+    _print_rest(console, len(report.partitions) - rows.row_count)
+
+
+def _print_hosts(console: Console, report: Report, *, show_all: bool) -> None:
+    order = list(Status)
+    hosts = [(n, v) for n, v in report.hosts.items() if show_all or v.status in AT_RISK or v.reason]
+    hosts.sort(key=lambda item: (order.index(item[1].status), -item[1].vms))
+    console.print()
+    if not hosts:
+        return
+    rows = table("Host", "Status", "VMs", "Step", "Reason", numeric=("VMs", "Step"))
+    for name, verdict in hosts if show_all else hosts[:MOST_ROWS]:
+        status = plain(verdict.status, STYLES[verdict.status])
+        rows.add_row(plain(name), status, plain(verdict.vms), plain(verdict.step or ""), _why(verdict))
+    show(console, rows)
+    _print_rest(console, len(hosts) - rows.row_count)
+    console.print()
+
+
+def _why(verdict: HostVerdict) -> Text:
+    landing = f"Lands on {verdict.landing or 'no spare'}. " if verdict.status is Status.DOWN else ""
+    reason = plain(f"{verdict.reason}: ", "bold") if verdict.reason else ""
+    return Text.assemble(plain(landing), reason, plain(verdict.evidence or ""))
+
+
+def _print_rest(console: Console, count: int) -> None:
+    if count:
+        console.print(plain(f"… and {count:,} more. --all lists them.", "dim"))

@@ -1,0 +1,95 @@
+"""A typed client of a running exporter's API."""
+
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from sparehost.config.settings import EXPORTER_ADDRESS, Settings
+from sparehost.errors import ExporterError, InputError
+from sparehost.reading.secret import read_token
+from sparehost.report.activity import Failure, Fault, FaultResult
+from sparehost.report.details import HostDetail, PartitionDetail
+from sparehost.text import without_credentials
+from sparehost.tls import client_context, no_tls
+
+_T = TypeVar("_T")
+
+
+class ExporterClient:
+    """Safe to share between threads. Every call raises ExporterError, with the HTTP status if there was one."""
+
+    def __init__(
+        self, url: str, token_file: Path | None = None, tls: ssl.SSLContext | None = None, timeout: float = 10
+    ) -> None:
+        self.shown_url = without_credentials(url)
+        self._token_file = token_file
+        try:
+            base = httpx.URL(url)
+        except httpx.InvalidURL:
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host:
+            raise InputError(f"the exporter URL {self.shown_url!r} is not of the form http://host:port")
+        self._authorization()
+        tls = tls or (client_context(None) if base.scheme == "https" else no_tls())
+        # An exporter is a neighbour, and the token is not for a proxy's eyes.
+        self._http = httpx.Client(base_url=base, verify=tls, timeout=timeout, trust_env=False)
+
+    @classmethod
+    def of(cls, settings: Settings, timeout: float = 10) -> Self:
+        tls = client_context(settings.exporter_ca_file) if settings.exporter_ca_file else None
+        return cls(settings.exporter or f"http://{EXPORTER_ADDRESS}", settings.api_token_file, tls, timeout)
+
+    def get(self, path: str, shape: type[_T], **query: str | int) -> _T:
+        """`path` follows /api/v1/."""
+        return self._decode(*self.exchange("GET", f"/api/v1/{path}", query), shape)
+
+    def host(self, name: str) -> HostDetail:
+        return self.get(f"hosts/{path_segment(name)}", HostDetail)
+
+    def partition(self, partition_id: str) -> PartitionDetail:
+        return self.get(f"partitions/{path_segment(partition_id)}", PartitionDetail)
+
+    def inject(self, fault: Fault) -> FaultResult:
+        return self._decode(*self.exchange("POST", "/api/v1/demo/faults", body=msgspec.json.encode(fault)), FaultResult)
+
+    def exchange(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str | int] | None = None,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> tuple[int, bytes]:
+        """The status and the body, whatever they are."""
+        try:
+            headers = {**self._authorization(), **(headers or {})}
+            response = self._http.request(method, path, params=query, content=body, headers=headers)
+        except (httpx.HTTPError, httpx.InvalidURL, InputError) as error:
+            raise ExporterError(f"cannot reach the exporter at {self.shown_url}: {error}") from error
+        return response.status_code, response.content
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _authorization(self) -> dict[str, str]:
+        """Read for each call, so that the token can be rotated."""
+        return {"Authorization": f"Bearer {read_token(self._token_file)}"} if self._token_file else {}
+
+    def _decode(self, status: int, content: bytes, shape: type[_T]) -> _T:
+        try:
+            if status == 200:
+                return msgspec.json.decode(content, type=shape)
+            message = msgspec.json.decode(content, type=Failure).error
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise ExporterError(f"{self.shown_url} answered {status}, and not as a sparehost exporter does") from error
+        raise ExporterError(message, status)
+
+
+def path_segment(name: str) -> str:
+    """Dots are quoted too, or a host named `..` would climb the path."""
+    return quote(name, safe="").replace(".", "%2E")

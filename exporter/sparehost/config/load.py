@@ -1,0 +1,97 @@
+"""Flags beat variables, which beat the file."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sparehost.config.settings import OPTIONS, Option, Settings
+from sparehost.errors import InputError
+from sparehost.reading.documents import read_documents
+from sparehost.reading.fields import Fields
+from sparehost.report.activity import Mode
+from sparehost.text import nearest
+
+CONFIG_VARIABLE = "SPAREHOST_CONFIG"
+
+_CORTEX_SECTIONS = (("failover", "hosts"), ("failoverhost", "partitioning"))
+_CORTEX_KEYS = {
+    "ratio": "ratio",
+    "minimum": "minimum",
+    "generationInterval": "interval",
+    "externalSchedulerURL": "scheduler_url",
+}
+_CORTEX_MARKS = ("conf", "failover", "failoverhost", "enabledControllers")
+_CORTEX_CONTROLLER = "failover-host-reservations-controller"
+_BY_KEY = {option.key: option for option in OPTIONS.values()}
+
+
+def load_settings(config: Path | None, flags: Mapping[str, Sequence[str]], environment: Mapping[str, str]) -> Settings:
+    """`flags` holds the texts given for each setting, by its name."""
+    if config is None and environment.get(CONFIG_VARIABLE):
+        config = Path(environment[CONFIG_VARIABLE])
+    values = _read_file(config) if config else {}
+    for option in OPTIONS.values():
+        if texts := flags.get(option.name):
+            values[option.name] = _parse(option, texts, option.flag)
+        elif text := environment.get(option.variable):
+            values[option.name] = _parse(
+                option, text.split(os.pathsep) if _is_list(option) else [text], option.variable
+            )
+    return Settings(**values)
+
+
+def _is_list(option: Option) -> bool:
+    return isinstance(getattr(Settings, option.name), tuple) and option.metavar == "FILE"
+
+
+def _parse(option: Option, texts: Sequence[str], place: str, base: Path = Path()) -> object:
+    try:
+        values = [option.parse(text) for text in (texts if _is_list(option) else texts[-1:])]
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+    values = [base / value if isinstance(value, Path) else value for value in values]
+    return tuple(values) if _is_list(option) else values[0]
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    documents = read_documents(path)
+    if len(documents) > 1:
+        raise InputError(f"{path}: holds {len(documents)} documents, but a configuration is one")
+    top = Fields(documents[0] if documents else None, str(path))
+    levels = (top.section("conf"), top)
+    if any(mark in top.raw for mark in _CORTEX_MARKS):
+        for level in levels:
+            _refuse_near_misses(level, [*_BY_KEY, *_CORTEX_MARKS])
+    else:
+        top.only([*_BY_KEY, *_CORTEX_MARKS])
+
+    values: dict[str, Any] = {}
+    for level in levels:
+        if level.raw.get("enabledControllers") is not None:
+            enabled = _CORTEX_CONTROLLER in level.texts("enabledControllers")
+            values["mode"] = Mode.RESERVE if enabled else Mode.OBSERVE
+        for outer, inner in _CORTEX_SECTIONS:
+            section = level.section(outer).section(inner)
+            _refuse_near_misses(section, _CORTEX_KEYS)
+            values |= _read_level(section, {key: OPTIONS[name] for key, name in _CORTEX_KEYS.items()}, path)
+    for level in levels:
+        values |= _read_level(level, _BY_KEY, path)
+    return values
+
+
+def _read_level(level: Fields, options: Mapping[str, Option], path: Path) -> dict[str, object]:
+    values = {}
+    for key, option in options.items():
+        several = _is_list(option) and isinstance(level.raw.get(key), list)
+        if texts := level.texts(key) if several else list(filter(None, [level.text(key)])):
+            values[option.name] = _parse(option, texts, level.place(key), path.parent)
+    return values
+
+
+def _refuse_near_misses(level: Fields, known: Iterable[str]) -> None:
+    """Among Cortex's many other settings, only a key very like one of ours is taken for a slip."""
+    keys = list(known)
+    for key in level.raw:
+        if key not in keys and (meant := nearest(key, keys, cutoff=0.8)) and abs(len(key) - len(meant)) <= 2:
+            raise level.error(f"unknown key {key!r}; did you mean {meant!r}?")

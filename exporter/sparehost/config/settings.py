@@ -1,0 +1,202 @@
+"""Every setting, declared once. Its flag, variable and key in the file all follow from its name."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from sparehost.errors import InputError
+from sparehost.model.fleet import RACK_LABEL
+from sparehost.model.plan import Policy
+from sparehost.model.units import parse_duration, parse_ratio
+from sparehost.reading.fields import parse_choice, parse_count, parse_flag
+from sparehost.report.activity import Mode
+
+_T = TypeVar("_T")
+
+
+class SchedulerKind(StrEnum):
+    BUILTIN = "builtin"
+    CORTEX = "cortex"
+
+
+class StoreKind(StrEnum):
+    SQLITE = "sqlite"
+    KUBERNETES = "kubernetes"
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+EXPORTER_ADDRESS = Address("127.0.0.1", 9760)
+DASHBOARD_ADDRESS = Address("127.0.0.1", 8050)
+
+
+class Option(NamedTuple):
+    name: str
+    parse: Callable[[str], object]
+    metavar: str
+    """Empty for a switch."""
+    help: str
+    shown_default: str
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
+
+    @property
+    def variable(self) -> str:
+        return f"SPAREHOST_{self.name.upper()}"
+
+    @property
+    def key(self) -> str:
+        head, *rest = self.name.split("_")
+        return head + "".join(word.title() for word in rest)
+
+
+def parse_address(text: str) -> Address:
+    host, _, port = text.strip().rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
+        raise InputError(f"must be HOST:PORT, such as 127.0.0.1:9760, not {text!r}")
+    return Address(host.strip("[]") or "127.0.0.1", int(port))
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111  (Path.expanduser raises for an unknown user.)
+
+
+def _path_prefix(text: str) -> str:
+    """With a slash at each end."""
+    if not re.fullmatch(r"[\w.~/-]*", text, re.ASCII):
+        raise InputError(f"must be a path such as /sparehost/, not {text!r}")
+    return "/" + "".join(f"{part}/" for part in text.split("/") if part)
+
+
+def _period(text: str) -> float:
+    if (seconds := parse_duration(text)) <= 0:
+        raise InputError("must be longer than zero")
+    return seconds
+
+
+def _concurrency(text: str) -> int:
+    if (count := parse_count(text, least=1)) > 256:
+        raise InputError("must be at most 256")
+    return count
+
+
+def _setting(default: _T, parse: Callable[[str], object], metavar: str, help_text: str, shown: str = "") -> _T:
+    return dataclasses.field(default=default, metadata={"option": (parse, metavar, help_text, shown)})
+
+
+def _choice(default: _T, choices: type[StrEnum], help_text: str, shown: str = "") -> _T:
+    return _setting(default, partial(parse_choice, choices), "|".join(choices), help_text, shown or str(default))
+
+
+def _duration(default: str, help_text: str, parse: Callable[[str], float] = parse_duration) -> float:
+    return _setting(parse(default), parse, "DURATION", help_text, default)
+
+
+def _count(default: int, help_text: str, parse: Callable[[str], int] = parse_count) -> int:
+    return _setting(default, parse, "N", help_text, str(default))
+
+
+def _file(help_text: str) -> Path | None:
+    return _setting(None, _path, "FILE", help_text)
+
+
+def _switch(help_text: str) -> bool:
+    return _setting(False, parse_flag, "", help_text)
+
+
+def _address(help_text: str, shown: str) -> Address | None:
+    return _setting(None, parse_address, "HOST:PORT", help_text, shown)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    ratio: Fraction = _setting(Fraction(1, 10), parse_ratio, "0..1", "Share of each partition to reserve.", "0.1")
+    minimum: int = _count(1, "Least number of spares in a partition.")
+    interval: float = _duration("5m", "Time from one pass to the next.", _period)
+    failure_domain_label: str = _setting(RACK_LABEL, str, "LABEL", "Spread spares over this label.", RACK_LABEL)
+    grace_period: float = _duration("10m", "How long an in-use spare stays once its source is empty or up.")
+    release_delay: float = _duration("6h", "How long a surplus ready spare stays reserved.")
+    cooldown: float = _duration("1h", "How long a host is not picked after a failed drain.")
+
+    fleet: tuple[Path, ...] = _setting((), _path, "FILE", "Fleet file or kubectl dump. May be repeated.")
+    kubeconfig: Path | None = _file("Use this cluster. Inside a pod, its own cluster is the default.")
+    kube_context: str | None = _setting(None, str, "NAME", "Context in the kubeconfig.", "its current one")
+    namespace: str | None = _setting(None, str, "NAME", "Holds the Lease and the ConfigMap.", "the pod's or context's")
+
+    scheduler: SchedulerKind | None = _choice(None, SchedulerKind, "Who answers.", "cortex if a URL is given")
+    scheduler_url: str | None = _setting(None, str, "URL", "Cortex's external scheduler.")
+    scheduler_pipeline: str = _setting("", str, "NAME", "Cortex pipeline.", "inferred from the flavor")
+    scheduler_concurrency: int = _count(16, "Questions to ask at once.", _concurrency)
+    scheduler_timeout: float = _duration("30s", "Limit for one request.", _period)
+    scheduler_retries: int = _count(3, "Further tries of a failed request.")
+    scheduler_ca_file: Path | None = _file("CA bundle to trust in place of the system's.")
+    scheduler_cert_file: Path | None = _file("Client certificate.")
+    scheduler_key_file: Path | None = _file("Key of the client certificate, unless that file holds it.")
+    scheduler_token_file: Path | None = _file("Holds a bearer token for the scheduler.")
+
+    store: StoreKind | None = _choice(
+        None, StoreKind, "Where reservations go.", "kubernetes for a live cluster, else sqlite"
+    )
+    state_dir: Path | None = _setting(None, _path, "DIR", "Holds the SQLite file.", "~/.local/state/sparehost")
+    mode: Mode = _choice(Mode.RESERVE, Mode, "`observe` writes no reservation, and judges those of others.")
+    adopt: bool = _switch("Take over failover host reservations that another controller left.")
+    install_crd: bool = _switch("Create sparehost's Reservation CRD if the cluster has none.")
+    lease_duration: float = _duration("15s", "How long after a leader's death another takes over.", _period)
+
+    listen: Address | None = _address(
+        "Address to serve on.", f"{EXPORTER_ADDRESS}; for the dashboard {DASHBOARD_ADDRESS}"
+    )
+    dashboard_listen: Address | None = _address("Address of the dashboard.", str(DASHBOARD_ADDRESS))
+    tls_cert_file: Path | None = _file("Serve HTTPS with this certificate.")
+    tls_key_file: Path | None = _file("Key of that certificate, unless its file holds it.")
+    api_token_file: Path | None = _file("Holds the bearer token of the exporter's API.")
+    advertise_url: str | None = _setting(None, str, "URL", "Where other replicas reach this one.", "from --listen")
+    exporter: str | None = _setting(None, str, "URL", "A running exporter.")
+    exporter_ca_file: Path | None = _file("CA bundle for that exporter's certificate.")
+    path_prefix: str = _setting("/", _path_prefix, "PATH", "Where a proxy shows the dashboard.", "/")
+    max_edges: int = _count(50_000, "Most edge series to export.")
+    output: Output = _choice(Output.TABLE, Output, "Form of the result.")
+    log_format: LogFormat = _choice(LogFormat.TEXT, LogFormat, "Form of the log on stderr.")
+    log_level: LogLevel = _choice(LogLevel.INFO, LogLevel, "Least severity to log.")
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.ratio, self.minimum, self.failure_domain_label)
+
+    @property
+    def state_folder(self) -> Path:
+        return self.state_dir or _path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "sparehost"
+
+
+OPTIONS = {field.name: Option(field.name, *field.metadata["option"]) for field in dataclasses.fields(Settings)}

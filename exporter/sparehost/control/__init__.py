@@ -1,0 +1,1 @@
+"""The running exporter: passes on an interval, and a reconciler between them."""

@@ -1,0 +1,101 @@
+"""The events: a bounded record of what changed, and why."""
+
+import logging
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from sparehost.control.memory import load, pack
+from sparehost.model.reservation import Phase, Reservation
+from sparehost.report.activity import Event, EventKind
+from sparehost.report.report import HostVerdict, Report, Status
+from sparehost.store.base import LARGEST_STATE, StateStore
+from sparehost.text import shortened
+from sparehost.verdict.hosts import Standing
+
+log = logging.getLogger(__name__)
+
+EVENTS_KEY = "events"
+MOST_EVENTS = 5_000
+
+_PLAIN_CAUSES = {
+    Status.PROTECTED: "A ready spare takes all its VMs.",
+    Status.SPARE: "It is the target of a reservation.",
+    Status.EXCLUDED: "It is left out on purpose.",
+}
+
+
+class Journal:
+    def __init__(self, state: StateStore) -> None:
+        self._state = state
+        self.saved: tuple[Event, ...] = load(state, EVENTS_KEY, tuple[Event, ...]) or ()
+        """Oldest first."""
+        self._fresh: list[Event] = []
+
+    @property
+    def events(self) -> tuple[Event, ...]:
+        return (*self.saved, *self._fresh)[-MOST_EVENTS:]
+
+    def save(self) -> None:
+        if not self._fresh:
+            return
+        events = self.events
+        while len(content := pack(events)) > LARGEST_STATE // 3:
+            events = events[len(events) // 4 + 1 :]
+        self._state.save(EVENTS_KEY, content)
+        self.saved, self._fresh = events, []
+
+    def reservation(self, now: float, reservation: Reservation, change: str, cause: str) -> None:
+        host, zone = reservation.target, reservation.zone
+        self._add(Event(time=now, kind=EventKind.RESERVATION, host=host, zone=zone, change=change, cause=cause))
+        log.info("Reservation of %s %s. %s", host, change, cause)
+
+    def outside_changes(self, now: float, before: Mapping[str, Reservation], after: Mapping[str, Reservation]) -> None:
+        """What happened to the store between our last write and this read."""
+        for name in sorted(before.keys() | after.keys()):
+            old, new = before.get(name), after.get(name)
+            if old is None or new is None:
+                change = "deleted" if new is None else "created"
+                self.reservation(now, after.get(name) or before[name], change, "This was done outside sparehost.")
+            elif old.phase is not new.phase:
+                cause = f"Claimed for {new.claimed_by}." if new.phase is Phase.IN_USE else "Set outside sparehost."
+                self.reservation(now, new, f"{old.phase} → {new.phase}", cause)
+            elif replace(old, version="", since=None) != replace(new, version="", since=None):
+                self.reservation(now, new, "edited", "This was done outside sparehost.")
+
+    def verdict_changes(self, now: float, previous: Mapping[str, Standing], report: Report) -> None:
+        """The very first report has nothing to differ from."""
+        if not previous:
+            return
+        for name, verdict in report.hosts.items():
+            before = previous.get(name)
+            if before is None or (before.status, before.reason) != (verdict.status, verdict.reason):
+                change = f"{before.status if before else 'new'} → {verdict.status}"
+                if before and before.status is verdict.status:
+                    change = f"still {verdict.status}"
+                self._status(now, name, verdict.zone, change, _cause(verdict))
+        for name in sorted(previous.keys() - report.hosts.keys()):
+            self._status(now, name, "", f"{previous[name].status} → gone", "It is no longer in the inventory.")
+
+    def freeze_changes(self, now: float, before: Mapping[str, str], after: Mapping[str, str], ending: str) -> None:
+        for zone in sorted(before.keys() ^ after.keys()):
+            change, cause = (
+                ("frozen", f"{after[zone][:1].upper()}{after[zone][1:]}.") if zone in after else ("unfrozen", ending)
+            )
+            self._add(Event(time=now, kind=EventKind.ZONE, zone=zone, change=change, cause=cause))
+            log.warning("Zone %s is %s. %s", zone, change, cause)
+
+    def _status(self, now: float, host: str, zone: str, change: str, cause: str) -> None:
+        self._add(Event(time=now, kind=EventKind.STATUS, host=host, zone=zone, change=change, cause=cause))
+
+    def _add(self, event: Event) -> None:
+        latest = self._fresh or self.saved
+        self._fresh.append(replace(event, id=latest[-1].id + 1 if latest else 1, cause=shortened(event.cause, 400)))
+        if len(self._fresh) > 2 * MOST_EVENTS:
+            del self._fresh[:-MOST_EVENTS]
+
+
+def _cause(verdict: HostVerdict) -> str:
+    if verdict.status is Status.DOWN:
+        return f"The host is down, and lands on {verdict.landing or 'no spare'}. {verdict.evidence or ''}"
+    return verdict.evidence or _PLAIN_CAUSES.get(verdict.status, "")

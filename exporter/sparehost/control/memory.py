@@ -1,0 +1,95 @@
+"""What the exporter remembers across passes and restarts, beside the reservations."""
+
+import gzip
+import zlib
+from collections.abc import Sequence
+from typing import TypeVar
+
+import msgspec
+
+from sparehost.config.settings import Settings
+from sparehost.errors import StoreError
+from sparehost.model.fleet import Fleet, HostState
+from sparehost.model.plan import Census, History, Plan, Policy
+from sparehost.model.reservation import Breakage, Reservation
+from sparehost.planner.freeze import take_censuses
+from sparehost.store.base import StateStore
+from sparehost.verdict.hosts import Standing
+
+MEMORY_KEY = "memory"
+ACCEPT_KEY = "accept"
+ACCEPT_SECONDS = 15 * 60
+"""An acceptance is about the fleet that the operator saw, so it does not wait long for an exporter."""
+
+_T = TypeVar("_T")
+
+
+def pack(value: object) -> bytes:
+    return gzip.compress(msgspec.json.encode(value), compresslevel=6, mtime=0)
+
+
+def load(state: StateStore, key: str, shape: type[_T]) -> _T | None:
+    content = state.load(key)
+    try:
+        return None if content is None else msgspec.json.decode(gzip.decompress(content), type=shape)
+    except (OSError, EOFError, TypeError, zlib.error, msgspec.DecodeError) as error:
+        raise StoreError(f"the stored state {key!r} is damaged, and was left as it is: {error}") from error
+
+
+class Memory(msgspec.Struct):
+    """Stored as JSON. New fields need a default, so that older state still opens."""
+
+    spare_count: str = ""
+    """The ratio and the minimum at the last pass."""
+    censuses: dict[str, Census] = {}
+    accepted_down: list[str] = []
+    surplus_since: dict[str, float] = {}
+    cooling_since: dict[str, float] = {}
+    idle_since: dict[str, float] = {}
+    """For each in-use reservation whose source is empty or up."""
+    standings: dict[str, Standing] = {}
+    frozen: dict[str, str] = {}
+
+    def history(self, settings: Settings, fleet: Fleet, now: float, *, accepting: bool = False) -> History:
+        due = {host for host, since in self.surplus_since.items() if now - since >= settings.release_delay}
+        return History(
+            censuses=self.censuses,
+            accepted_down=frozenset(self.accepted_down),
+            accepting=accepting,
+            cooling=frozenset(host for host, since in self.cooling_since.items() if now - since < settings.cooldown),
+            surplus=frozenset(self.surplus_since),
+            releasable=frozenset(fleet.hosts if self._count_changed(settings.policy) else due),
+        )
+
+    def note_failed_drains(self, stored: Sequence[Reservation], now: float) -> None:
+        for reservation in stored:
+            if reservation.breakage is Breakage.DRAIN_FAILED:
+                self.cooling_since.setdefault(reservation.target, now)
+
+    def note_pass(self, plan: Plan, policy: Policy, fleet: Fleet, now: float, *, accepting: bool) -> None:
+        start = 0.0 if self._count_changed(policy) else now
+        self.surplus_since = {host: min(start, self.surplus_since.get(host, now)) for host in sorted(plan.surplus)}
+        self.spare_count = _spare_count(policy)
+        self.cooling_since = {host: self.cooling_since.get(host, now) for host in sorted(plan.cooling)}
+        self.censuses = {
+            **{zone: census for zone, census in take_censuses(fleet).items() if zone not in plan.freezes},
+            **{zone: census for zone, census in self.censuses.items() if zone in plan.freezes},
+        }
+        down = {name for name, host in fleet.hosts.items() if host.state is HostState.DOWN}
+        self.accepted_down = sorted(down if accepting else down.intersection(self.accepted_down))
+
+    def _count_changed(self, policy: Policy) -> bool:
+        return self.spare_count not in ("", _spare_count(policy))
+
+
+def request_acceptance(state: StateStore, now: float) -> None:
+    state.save(ACCEPT_KEY, pack(now))
+
+
+def acceptance_is_requested(state: StateStore, now: float) -> bool:
+    requested_at = load(state, ACCEPT_KEY, float)
+    return requested_at is not None and abs(now - requested_at) < ACCEPT_SECONDS
+
+
+def _spare_count(policy: Policy) -> str:
+    return f"{policy.ratio} {policy.minimum}"

@@ -1,0 +1,25 @@
+"""The parts that an exporter is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import time
+
+from sparehost.inventory.base import Inventory
+from sparehost.metrics.loop import LoopMetrics
+from sparehost.scheduler.base import Scheduler
+from sparehost.store.base import Leadership, ReservationSource, ReservationStore, SoleWriter, StateStore
+
+
+@dataclass(frozen=True)
+class Wiring:
+    inventory: Inventory
+    scheduler: Scheduler
+    source: ReservationSource
+    store: ReservationStore | None
+    """The same as `source`, or None in observe mode."""
+    state: StateStore
+    leadership: Leadership = field(default_factory=SoleWriter)
+    metrics: LoopMetrics = field(default_factory=LoopMetrics)
+    held: bool = False
+    """Whether the scheduler reads the store, and so keeps new VMs off the spares."""
+    clock: Callable[[], float] = time

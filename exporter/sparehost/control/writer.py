@@ -1,0 +1,77 @@
+"""One round of writes to the store, each counted and recorded."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from sparehost.control.journal import Journal
+from sparehost.errors import ConflictError, SparehostError
+from sparehost.metrics.loop import LoopMetrics
+from sparehost.model.reservation import Reservation
+from sparehost.store.base import ReservationStore
+
+log = logging.getLogger(__name__)
+
+ROUND_SECONDS = 2.0
+"""A long list of writes is done in rounds, so that bad news is still noticed in between."""
+
+
+class Writer:
+    def __init__(
+        self,
+        store: ReservationStore,
+        stored: Sequence[Reservation],
+        journal: Journal,
+        metrics: LoopMetrics,
+        now: float,
+    ) -> None:
+        self._store = store
+        self._journal = journal
+        self._metrics = metrics
+        self.now = now
+        self.current = {reservation.name: reservation for reservation in stored}
+        self.error: str | None = None
+        self.unfinished = False
+        """Some writes must be tried again on a fresh read."""
+        self._failed: set[str] = set()
+        self._deadline: float | None = None
+
+    @property
+    def stored(self) -> list[Reservation]:
+        return [self.current[name] for name in sorted(self.current)]
+
+    def create(self, reservation: Reservation, cause: str) -> bool:
+        return self._write("create", reservation, f"created as {reservation.phase}", cause)
+
+    def update(self, reservation: Reservation, change: str, cause: str) -> bool:
+        return self._write("update", reservation, change, cause)
+
+    def delete(self, reservation: Reservation, cause: str) -> bool:
+        return self._write("delete", reservation, "deleted", cause)
+
+    def _write(self, op: str, reservation: Reservation, change: str, cause: str) -> bool:
+        name = reservation.name
+        self._deadline = self._deadline or time.monotonic() + ROUND_SECONDS
+        if name in self._failed:
+            return False
+        if time.monotonic() > self._deadline:
+            self.unfinished = True
+            return False
+        try:
+            if op == "delete":
+                self._store.delete(reservation)
+                del self.current[name]
+            else:
+                self.current[name] = (self._store.create if op == "create" else self._store.update)(reservation)
+        except ConflictError as error:
+            log.debug("Will read again before the next write: %s", error)
+            self.unfinished = True
+        except SparehostError as error:
+            self._metrics.failed_to_write(op)
+            self.error = f"cannot {op} {name}: {error}"
+        else:
+            self._metrics.wrote(op)
+            self._journal.reservation(self.now, reservation, change, cause)
+            return True
+        self._failed.add(name)
+        return False

@@ -1,0 +1,121 @@
+"""The demo's inventory. It also plays the tenants, Cortex and the operator who drains and evacuates."""
+
+import contextlib
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from sparehost.demo.layout import GROUPS, Layout
+from sparehost.errors import ConflictError
+from sparehost.model.fleet import VM, Flavor, Fleet, HostState, VMState
+from sparehost.model.mobility import not_evacuable, not_migratable
+from sparehost.model.reservation import Phase, Reservation
+from sparehost.model.units import MIB
+from sparehost.report.report import Report, Status
+from sparehost.scheduler.rules import objections
+from sparehost.store.base import ReservationStore
+
+TICK_SECONDS = 2.0
+TICKS_BEFORE_EVACUATION = 45
+"""Long enough to look at a down host before the made-up operator deals with it."""
+
+
+class DemoCloud:
+    name = "demo"
+
+    def __init__(self, seed: int, store: ReservationStore) -> None:
+        self._rng = random.Random(seed)
+        self._layout = Layout(self._rng)
+        self._store = store
+        self._lock = threading.RLock()
+        self._usual_count = len(self._layout.vms)
+        self._ticks_down: Counter[str] = Counter()
+        self._fleet = self._build()
+
+    def snapshot(self, *, afresh: bool = False) -> Fleet:
+        return self._fleet
+
+    def close(self) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[Layout]:
+        with self._lock:
+            yield self._layout
+            self._fleet = self._build()
+
+    def tick(self, report: Report | None) -> None:
+        if report is None:
+            return
+        stored = {reservation.target: reservation for reservation in self._store.reservations()}
+        down = {name: verdict.landing for name, verdict in report.hosts.items() if verdict.status is Status.DOWN}
+        self._ticks_down = Counter({name: self._ticks_down[name] + 1 for name in down})
+        with self._lock:
+            self._churn(stored)
+            for reservation in stored.values():
+                if reservation.phase is Phase.DESIGNATED:
+                    self._drain(reservation, stored)
+            for name, landing in down.items():
+                if landing in stored and self._ticks_down[name] > TICKS_BEFORE_EVACUATION:
+                    self._evacuate(name, stored[landing])
+
+    def _build(self) -> Fleet:
+        return Fleet.of(self._layout.hosts.values(), self._layout.vms.values(), GROUPS)
+
+    def _churn(self, reserved: Collection[str]) -> None:
+        fleet, flavors = self._fleet, self._layout.flavors
+        hosts = [name for name in flavors if name not in reserved and fleet.hosts[name].state is HostState.UP]
+        if not hosts:
+            return
+        host = self._rng.choice(hosts)
+        size, vms = self._rng.choice(flavors[host]), fleet.vms[host]
+        ordinary = [vm for vm in vms if vm.kind and vm.kind.flavor in flavors[host] and vm.state is VMState.ACTIVE]
+        with self.changing() as layout:
+            if len(layout.vms) > self._usual_count and len(ordinary) > 2:
+                del layout.vms[self._rng.choice(ordinary).id]
+            elif self._room(host, size) > fleet.hosts[host].capacity["memory"] // 3:
+                layout.boot(host, size)
+
+    def _drain(self, reservation: Reservation, reserved: Collection[str]) -> None:
+        fleet = self._fleet
+        vms = fleet.vms[reservation.target]
+        if fleet.hosts[reservation.target].state is not HostState.UP or not_migratable(vms, fleet.groups):
+            return
+        for vm in vms:
+            rooms = [(self._room_for(vm, host), host) for host in reservation.sources if host not in reserved]
+            room, host = max(rooms, default=(-1, ""))
+            if room >= 0:
+                self._move(vm, host)
+                return
+
+    def _evacuate(self, host: str, spare: Reservation) -> None:
+        if self._fleet.hosts[host].state is not HostState.DOWN:
+            return
+        if spare.phase is Phase.ACTIVE:
+            with contextlib.suppress(ConflictError):
+                self._store.update(replace(spare, phase=Phase.IN_USE, claimed_by=host, since=time.time()))
+        elif spare.claimed_by == host:
+            vms = self._fleet.vms[host]
+            stuck = not_evacuable(vms, self._fleet.groups)
+            for vm in [vm for vm in vms if vm.id not in stuck][:2]:
+                self._move(vm, spare.target)
+
+    def _move(self, vm: VM, host: str) -> None:
+        with self.changing() as layout:
+            layout.vms[vm.id] = replace(vm, host=host)
+
+    def _room_for(self, vm: VM, name: str) -> int:
+        """Memory that would be left. Negative if the VM cannot go there."""
+        host = self._fleet.hosts[name]
+        crowded = vm.group is not None and any(other.group == vm.group for other in self._fleet.vms[name])
+        if vm.kind is None or crowded or host.state is not HostState.UP or objections(vm.kind, host):
+            return -1
+        return self._room(name, vm.kind.flavor)
+
+    def _room(self, host: str, size: Flavor) -> int:
+        taken = size.memory_mb + sum(vm.kind.flavor.memory_mb for vm in self._fleet.vms[host] if vm.kind)
+        return self._fleet.hosts[host].capacity["memory"] - taken * MIB

@@ -1,0 +1,85 @@
+"""Metrics of the exporter's own work."""
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from sparehost.model.steps import Step
+from sparehost.report.activity import AbortReason, Pass
+
+_PASS_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800)
+_DONE = {"create": "created", "update": "updated", "delete": "deleted"}
+_CORTEX = "cortex_failover_host_"
+
+
+class LoopMetrics:
+    def __init__(self) -> None:
+        disable_created_metrics()
+        registry = self.registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, text: str, label: str = "", values: tuple[str, ...] = ()) -> Counter:
+            metric = Counter(f"{_CORTEX}{name}_total", text, [label] if label else [], registry=registry)
+            for value in values:
+                metric.labels(value)
+            return metric
+
+        self._runs = counter("calculation_runs", "Passes that completed.")
+        self._aborts = counter("calculation_aborts", "Passes that aborted.", "reason", tuple(AbortReason))
+        self._requests = counter(
+            "scheduler_requests",
+            "Requests to the scheduler, by HTTP code or `error`.",
+            "status",
+            ("200", "400", "500", "502", "503", "504", "error"),
+        )
+        self._writes = {op: counter(f"reservations_{done}", f"Reservations {done}.") for op, done in _DONE.items()}
+        self._errors = counter("reservations_errors", "Writes of reservations that failed.", "op", tuple(_DONE))
+        self._pass_seconds = Histogram(
+            f"{_CORTEX}calculation_duration_seconds",
+            "Duration of completed passes.",
+            buckets=_PASS_BUCKETS,
+            registry=registry,
+        )
+        self._request_seconds = Histogram(
+            f"{_CORTEX}scheduler_request_duration_seconds",
+            "Duration of requests to the scheduler.",
+            registry=registry,
+        )
+        self._step_seconds = Gauge(
+            "sparehost_pass_step_duration_seconds",
+            "Time that the last completed pass spent in each step.",
+            ["step"],
+            registry=registry,
+        )
+        for step in Step:
+            self._step_seconds.labels(step)
+
+    def passed(self, record: Pass) -> None:
+        if record.aborted is not None:
+            self._aborts.labels(record.aborted).inc()
+            return
+        self._runs.inc()
+        self._pass_seconds.observe(record.seconds)
+        for step, seconds in record.step_seconds.items():
+            self._step_seconds.labels(step).set(seconds)
+
+    def requested(self, status: str, seconds: float) -> None:
+        self._requests.labels(status).inc()
+        self._request_seconds.observe(seconds)
+
+    def request_totals(self) -> tuple[int, int]:
+        """All requests so far, and those that gave no answer."""
+        samples = [sample for family in self._requests.collect() for sample in family.samples]
+        failed = [sample for sample in samples if sample.labels["status"] not in ("200", "400")]
+        return int(sum(sample.value for sample in samples)), int(sum(sample.value for sample in failed))
+
+    def wrote(self, op: str) -> None:
+        self._writes[op].inc()
+
+    def failed_to_write(self, op: str) -> None:
+        self._errors.labels(op).inc()

@@ -1,0 +1,34 @@
+"""Metrics of the exporter's health. They are few, and rendered for each scrape."""
+
+from collections.abc import Iterator
+
+from prometheus_client import Metric
+
+from sparehost.metrics.families import gauge, single
+from sparehost.report.activity import ExporterStatus
+from sparehost.report.symptoms import Symptom
+
+
+def status_families(status: ExporterStatus) -> Iterator[Metric]:
+    yield gauge("sparehost_build_info", "Always 1.", ["version"], [([status.version], 1)])
+    yield gauge(
+        "sparehost_exporter_info",
+        "Always 1. Says how the exporter is set up.",
+        ["mode", "inventory", "scheduler", "store"],
+        [([status.mode, status.inventory, status.scheduler, status.store], 1)],
+    )
+    yield single("sparehost_leader", "1 while this exporter is the one that plans.", status.leader)
+    yield single("sparehost_start_timestamp_seconds", "When the exporter started.", status.started_at)
+    yield single("sparehost_pass_interval_seconds", "The configured time between passes.", status.interval_seconds)
+    yield single(
+        "sparehost_last_good_pass_timestamp_seconds",
+        "When the pass behind the plan in force completed, or 0 without a plan.",
+        status.planned_at or 0,
+    )
+    present = {problem.symptom for problem in status.problems}
+    yield gauge(
+        "sparehost_problem",
+        "1 while the exporter has this symptom.",
+        ["symptom"],
+        (([symptom], symptom in present) for symptom in Symptom),
+    )

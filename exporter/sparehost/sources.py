@@ -1,0 +1,62 @@
+"""Chooses the inventory, the scheduler and the store that the settings ask for."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from sparehost.config.settings import SchedulerKind, Settings, StoreKind
+from sparehost.errors import InputError
+from sparehost.scheduler.base import Scheduler
+from sparehost.scheduler.builtin import BuiltinScheduler
+
+if TYPE_CHECKING:
+    from sparehost.kube.client import Cluster
+
+
+def is_live(settings: Settings) -> bool:
+    """Whether the inventory is a cluster."""
+    return not settings.fleet and bool(settings.kubeconfig or os.environ.get("KUBERNETES_SERVICE_HOST"))
+
+
+def require_inventory(settings: Settings, how_to_give_files: str) -> None:
+    if not settings.fleet and not is_live(settings):
+        raise InputError(f"no inventory: give {how_to_give_files}, or --kubeconfig FILE for a live cluster")
+
+
+def store_kind(settings: Settings) -> StoreKind:
+    return settings.store or (StoreKind.KUBERNETES if is_live(settings) else StoreKind.SQLITE)
+
+
+def open_cluster(settings: Settings, stack: ExitStack) -> "Cluster":
+    from sparehost.kube.client import Cluster
+
+    cluster = Cluster(settings.kubeconfig, settings.kube_context, settings.namespace)
+    stack.callback(cluster.close)
+    return cluster
+
+
+def open_scheduler(settings: Settings, observe: Callable[[str, float], None] | None = None) -> Scheduler:
+    if settings.scheduler is SchedulerKind.BUILTIN:
+        return BuiltinScheduler()
+    if not settings.scheduler_url:
+        if settings.scheduler is SchedulerKind.CORTEX:
+            raise InputError("--scheduler cortex needs --scheduler-url")
+        if is_live(settings):
+            raise InputError("a live cluster needs --scheduler-url URL for Cortex, or an explicit --scheduler builtin")
+        return BuiltinScheduler()
+
+    from sparehost.scheduler.cortex import CortexScheduler, CortexSettings
+
+    cortex = CortexSettings(
+        url=settings.scheduler_url,
+        pipeline=settings.scheduler_pipeline,
+        concurrency=settings.scheduler_concurrency,
+        timeout=settings.scheduler_timeout,
+        retries=settings.scheduler_retries,
+        ca_file=settings.scheduler_ca_file,
+        cert_file=settings.scheduler_cert_file,
+        key_file=settings.scheduler_key_file,
+        token_file=settings.scheduler_token_file,
+    )
+    return CortexScheduler(cortex, observe)

@@ -1,0 +1,5 @@
+from sparehost.kube.crd import own_crd
+
+
+def files():
+    return {"deploy/crds/reservations.yaml": own_crd()}
