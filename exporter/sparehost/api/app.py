@@ -10,6 +10,7 @@ import flask
 import msgspec
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
 
+from sparehost.api.forwarding import Forwarder
 from sparehost.api.openapi import FAULTS_PATH, describe_api
 from sparehost.api.routes import PREFIX, ROUTES, Call, Route, no_report
 from sparehost.control.controller import Controller
@@ -21,6 +22,9 @@ from sparehost.text import shortened, suggestion
 
 LARGEST_REQUEST = 64 << 10
 
+_JSON = "application/json"
+_TEXT = "text/plain; charset=utf-8"
+
 
 FaultInjector = Callable[[Fault], FaultResult]
 
@@ -30,6 +34,7 @@ def create_app(
     is_alive: Callable[[], bool],
     token_file: Path | None = None,
     inject: FaultInjector | None = None,
+    forwarder: Forwarder | None = None,
 ) -> flask.Flask:
     """With `inject`, as in the demo, the token guards that alone. Otherwise it guards the whole API."""
     if token_file is not None:
@@ -43,6 +48,15 @@ def create_app(
         guarded = PREFIX + FAULTS_PATH if inject else PREFIX
         if flask.request.path.startswith(guarded) and (token_file or inject):
             _require_token(token_file)
+
+    @app.before_request
+    def ask_the_leader() -> flask.Response | None:
+        request = flask.request
+        if forwarder is None or request.method != "GET":
+            return None
+        if request.path == "/readyz":
+            return forwarder.forward(request, _TEXT)
+        return forwarder.forward(request, _JSON) if request.path.startswith(PREFIX) else None
 
     @app.get("/")
     def index() -> flask.Response:
@@ -87,6 +101,8 @@ def _answer(controller: Controller, route: Route, **from_path: str) -> flask.Res
     for name in flask.request.args:
         if name not in route.query:
             raise BadRequest(f"unknown parameter {shortened(name, 40)!r}{suggestion(name, route.query)}")
+    # The server leaves a quoted slash quoted.
+    from_path = {name: value.replace("%2F", "/") for name, value in from_path.items()}
     return _json(route.answer(Call(controller, controller.view, {**flask.request.args, **from_path})))
 
 
@@ -109,8 +125,8 @@ def _inject(inject: FaultInjector) -> flask.Response:
 
 
 def _json(value: object, status: int = 200) -> flask.Response:
-    return flask.Response(msgspec.json.encode(value), status, content_type="application/json")
+    return flask.Response(msgspec.json.encode(value), status, content_type=_JSON)
 
 
 def _text(text: str, status: int = 200) -> flask.Response:
-    return flask.Response(f"{text}\n", status, content_type="text/plain; charset=utf-8")
+    return flask.Response(f"{text}\n", status, content_type=_TEXT)

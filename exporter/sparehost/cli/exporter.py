@@ -2,11 +2,14 @@
 
 import contextlib
 import logging
+import re
+import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from sparehost import __version__
 from sparehost.api.app import FaultInjector, create_app
+from sparehost.api.forwarding import Forwarder
 from sparehost.config.settings import EXPORTER_ADDRESS, Settings, StoreKind
 from sparehost.control.controller import Controller
 from sparehost.control.loops import Loops
@@ -38,16 +41,23 @@ def running(
     controller: Controller, wiring: Wiring, settings: Settings, inject: FaultInjector | None = None
 ) -> Iterator[str]:
     loops = Loops(controller, settings.interval)
-    app = create_app(controller, loops.are_alive, settings.api_token_file, inject)
+    forwarder = Forwarder(wiring.leadership.leader_url, settings)
+    app = create_app(controller, loops.are_alive, settings.api_token_file, inject, forwarder)
     with serving(app, settings.listen or EXPORTER_ADDRESS, settings) as url:
         parts = f"inventory {wiring.inventory.name}, scheduler {wiring.scheduler.name}, store {wiring.source.name}"
         log.info("sparehost %s listens on %s (%s mode, %s)", __version__, url, settings.mode, parts)
+        wiring.leadership.advertise(settings.advertise_url or _reachable(url))
         loops.start()
         try:
             yield url
         finally:
             wiring.scheduler.close()
             loops.stop()
+
+
+def _reachable(url: str) -> str:
+    """A wildcard address means nothing to another machine."""
+    return re.sub(r"//(0\.0\.0\.0|\[::\]):", lambda _: f"//{socket.gethostname()}:", url)
 
 
 def wire(settings: Settings, stack: ExitStack) -> Wiring:

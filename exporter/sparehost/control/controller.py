@@ -51,7 +51,8 @@ class Controller:
         self._started_at = wiring.clock()
         self._lock = threading.Lock()
         self._graph = GraphRenderer(settings.max_edges)
-        self._term: int | None = None
+        self._term = wiring.leadership.term()
+        self._leader_since = self._started_at
         self._tenure: Tenure | None = None
         self._good_pass: tuple[float, float] = (time.monotonic(), 0.0)
         """When the last good pass ended, or this tenure began, and how long that pass took."""
@@ -120,11 +121,13 @@ class Controller:
 
     def status(self, view: View) -> ExporterStatus:
         wiring, report = self._wiring, view.judgement.report if view.judgement else None
+        leader = wiring.leadership.term() is not None
         problems = (*self._loop_problems(view), *view.problems)
         return ExporterStatus(
             version=__version__,
             mode=self._settings.mode,
-            leader=wiring.leadership.term() is not None,
+            leader=leader,
+            leader_since=self._leader_since if leader else None,
             inventory=wiring.inventory.name,
             scheduler=wiring.scheduler.name,
             store=wiring.source.name,
@@ -174,7 +177,7 @@ class Controller:
             if term is None:
                 log.warning("No longer the leader: %s", self._wiring.leadership.obstacle())
             self._view, self._tenure, self._term = self._blank, None, term
-            self._good_pass = time.monotonic(), 0.0
+            self._good_pass, self._leader_since, self.passes = (time.monotonic(), 0.0), self._wiring.clock(), ()
         if term is not None and self._tenure is None:
             self._tenure = Tenure(self._wiring, self._settings)
         return self._tenure

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from sparehost.control.memory import load, pack
-from sparehost.model.reservation import Phase, Reservation
+from sparehost.control.outside import OutsideChange
+from sparehost.model.reservation import Reservation
 from sparehost.report.activity import Event, EventKind
 from sparehost.report.report import HostVerdict, Report, Status
 from sparehost.store.base import LARGEST_STATE, StateStore
@@ -50,18 +51,14 @@ class Journal:
         self._add(Event(time=now, kind=EventKind.RESERVATION, host=host, zone=zone, change=change, cause=cause))
         log.info("Reservation of %s %s. %s", host, change, cause)
 
-    def outside_changes(self, now: float, before: Mapping[str, Reservation], after: Mapping[str, Reservation]) -> None:
-        """What happened to the store between our last write and this read."""
-        for name in sorted(before.keys() | after.keys()):
-            old, new = before.get(name), after.get(name)
-            if old is None or new is None:
-                change = "deleted" if new is None else "created"
-                self.reservation(now, after.get(name) or before[name], change, "This was done outside sparehost.")
-            elif old.phase is not new.phase:
-                cause = f"Claimed for {new.claimed_by}." if new.phase is Phase.IN_USE else "Set outside sparehost."
-                self.reservation(now, new, f"{old.phase} → {new.phase}", cause)
-            elif replace(old, version="", since=None) != replace(new, version="", since=None):
-                self.reservation(now, new, "edited", "This was done outside sparehost.")
+    def outside_change(self, now: float, change: OutsideChange) -> None:
+        (old, new), what, cause = change, "edited", "This was done outside sparehost."
+        if old is None or new is None:
+            what = "deleted" if new is None else "created"
+        elif old.phase is not new.phase:
+            what = f"{old.phase} → {new.phase}"
+            cause = f"Claimed for {new.claimed_by}." if new.claimed_by else cause
+        self.reservation(now, change.reservation, what, cause)
 
     def verdict_changes(self, now: float, previous: Mapping[str, Standing], report: Report) -> None:
         """The very first report has nothing to differ from."""

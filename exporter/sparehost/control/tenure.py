@@ -10,6 +10,7 @@ import msgspec
 from sparehost.config.settings import Settings
 from sparehost.control import memory
 from sparehost.control.journal import Journal
+from sparehost.control.outside import Contests, outside_changes
 from sparehost.control.reconciler import Reconciler, Scene
 from sparehost.control.wiring import Wiring
 from sparehost.control.writer import Writer
@@ -48,6 +49,7 @@ class Tenure:
         self._memory = memory.load(wiring.state, memory.MEMORY_KEY, memory.Memory) or memory.Memory()
         self._saved_memory = msgspec.json.encode(self._memory)
         self._reconciler = Reconciler(self._memory, settings.grace_period)
+        self._contests = Contests()
         self.journal = Journal(wiring.state)
         self.in_force: InForce | None = None
         self.judgement: Judgement | None = None
@@ -90,13 +92,14 @@ class Tenure:
         before = self._stored
         self._read(troubles)
         if self._fleet is not None and self._stored is not None:
-            inputs = (self._fleet, self._stored, Symptom.INVENTORY_UNREADABLE in troubles)
+            inputs = self._inputs(self._fleet, self._stored, troubles)
             due = self._again_at is not None and not self._again_at - RETRY_SECONDS <= now < self._again_at
             if Symptom.STORE_UNREADABLE in troubles:
                 due = False
             if due or inputs != self._handled:
-                if before is not None:
-                    self.journal.outside_changes(now, _by_name(before), _by_name(self._stored))
+                for change in outside_changes(self._stored if before is None else before, self._stored):
+                    self.journal.outside_change(now, change)
+                    self._contests.note(change, now)
                 self._round(self._fleet, self._stored, now, troubles)
         for symptom in troubles.keys() - self.troubles.keys():
             log.warning("%s: %s", symptom, troubles[symptom])
@@ -110,6 +113,12 @@ class Tenure:
                 self._acceptance_seen = memory.acceptance_is_requested(self._wiring.state, self._wiring.clock())
             wanted |= self._acceptance_seen
         return wanted
+
+    def _inputs(
+        self, fleet: Fleet, stored: Sequence[Reservation], troubles: Mapping[Symptom, str]
+    ) -> tuple[object, ...]:
+        unreadable = Symptom.INVENTORY_UNREADABLE in troubles, Symptom.STORE_UNREADABLE in troubles
+        return fleet, stored, self._wiring.source.slots(), unreadable
 
     def _read(self, troubles: dict[Symptom, str]) -> None:
         """What cannot be read keeps its last value."""
@@ -137,10 +146,10 @@ class Tenure:
         self._again_at = None
         if Symptom.STORE_UNREADABLE not in troubles:
             stored = self._stored = self._write(scene, stored, now, troubles)
-        if self._memory.idle_since and self._again_at is None:
+        if (self._memory.idle_since or Symptom.CONTESTED in troubles) and self._again_at is None:
             self._again_at = now + TIMER_SECONDS
 
-        handled = (fleet, stored, not fresh)
+        handled = self._inputs(fleet, stored, troubles)
         if handled != self._handled:
             self._judge(scene, stored, now)
         self._handled = handled
@@ -178,6 +187,12 @@ class Tenure:
             return stored
         troubles.pop(Symptom.FOREIGN_RESERVATIONS, None)
         writer = Writer(self._wiring.store, stored, self.journal, self._wiring.metrics, now)
+        troubles.pop(Symptom.CONTESTED, None)
+        if contested := self._contests.contested(now):
+            troubles[Symptom.CONTESTED] = (
+                f"Another writer keeps changing {listed(contested)}. sparehost does not fight it."
+            )
+            writer.hands_off |= self._contests.paused(now)
         self._seed(scene.fleet, writer)
         spent = len(self._reconciler.spent)
         self._reconciler.reconcile(scene, writer)
@@ -209,6 +224,7 @@ class Tenure:
             freezes=scene.freezes,
             previous=self._memory.standings,
             now=now,
+            slots=self._wiring.source.slots(),
         )
         self.judgement = judge(links, plan, stored, circumstances, self.in_force.planned_at)
         report, frozen = (
@@ -225,7 +241,3 @@ class Tenure:
             self._wiring.state.save(memory.MEMORY_KEY, memory.pack(self._memory))
             self._saved_memory = encoded
         self.journal.save()
-
-
-def _by_name(reservations: Sequence[Reservation]) -> dict[str, Reservation]:
-    return {reservation.name: reservation for reservation in reservations}

@@ -33,7 +33,8 @@ class Writer:
         self.error: str | None = None
         self.unfinished = False
         """Some writes must be tried again on a fresh read."""
-        self._failed: set[str] = set()
+        self.hands_off: set[str] = set()
+        """Reservations not to write in this round: the contested, and those whose write has failed."""
         self._deadline: float | None = None
 
     @property
@@ -52,7 +53,7 @@ class Writer:
     def _write(self, op: str, reservation: Reservation, change: str, cause: str) -> bool:
         name = reservation.name
         self._deadline = self._deadline or time.monotonic() + ROUND_SECONDS
-        if name in self._failed:
+        if name in self.hands_off:
             return False
         if time.monotonic() > self._deadline:
             self.unfinished = True
@@ -73,5 +74,5 @@ class Writer:
             self._metrics.wrote(op)
             self._journal.reservation(self.now, reservation, change, cause)
             return True
-        self._failed.add(name)
+        self.hands_off.add(name)
         return False

@@ -16,6 +16,7 @@ from sparehost.kube.client import Cluster, Resource
 log = logging.getLogger(__name__)
 
 NAME = "sparehost"
+URL_ANNOTATION = "sparehost/leader-url"
 
 
 class Lease:
@@ -31,6 +32,9 @@ class Lease:
         self._term = 0
         self._other: tuple[object, float] = (None, 0.0)
         self._obstacle = "the lease has not been asked for yet"
+        self._own_url = ""
+        self._leader_url: str | None = None
+        self._attempting = threading.Lock()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="lease", daemon=True)
 
@@ -51,6 +55,13 @@ class Lease:
 
     def obstacle(self) -> str:
         return self._obstacle
+
+    def advertise(self, url: str) -> None:
+        self._own_url = url
+        self._attempt()
+
+    def leader_url(self) -> str | None:
+        return self._leader_url
 
     def release(self) -> None:
         self._stopped.set()
@@ -75,7 +86,8 @@ class Lease:
 
     def _attempt(self) -> ClusterError | None:
         try:
-            self._acquire_or_renew()
+            with self._attempting:
+                self._acquire_or_renew()
         except ClusterError as error:
             self._obstacle = f"the lease cannot be renewed: {error}"
             return error
@@ -88,7 +100,9 @@ class Lease:
         holder = spec.get("holderIdentity")
         if lease and holder and holder != self.identity and not self._has_run_out(lease):
             self._held_until, self._obstacle = 0.0, f"{holder} holds the lease"
+            self._leader_url = lease["metadata"].get("annotations", {}).get(URL_ANNOTATION) or None
             return
+        self._leader_url = None
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec |= {"holderIdentity": self.identity, "leaseDurationSeconds": max(1, round(self._duration))}
         spec["renewTime"] = now
@@ -96,16 +110,10 @@ class Lease:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
             self._held_until = 0.0
             self._term += 1
-        if lease is None:
-            body = {
-                "apiVersion": "coordination.k8s.io/v1",
-                "kind": "Lease",
-                "metadata": {"name": NAME},
-                "spec": spec,
-            }
-            self._cluster.request("POST", self._collection, body, timeout=self._timeout)
-        else:
-            self._cluster.request("PUT", self._path, lease, timeout=self._timeout)
+        body = lease or {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": NAME}}
+        body["metadata"].setdefault("annotations", {})[URL_ANNOTATION] = self._own_url
+        method, path = ("PUT", self._path) if lease else ("POST", self._collection)
+        self._cluster.request(method, path, body | {"spec": spec}, timeout=self._timeout)
         self._held_until = started + self._duration * 2 / 3
 
     def _has_run_out(self, lease: Resource) -> bool:

@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sparehost.kube.kinds import RESERVATIONS
-from sparehost.model.reservation import Breakage, Phase, Reservation, reservation_name
+from sparehost.model.reservation import Breakage, Phase, Reservation, Slot, reservation_name
 from sparehost.model.units import format_quantity
 from sparehost.reading.fields import Fields
 from sparehost.reading.resources import read_resources
 from sparehost.text import timestamp
 
 TYPE = "FailoverHostReservation"
+SLOT_TYPE = "FailoverReservation"
 TYPE_LABEL = "reservations.cortex.cloud/type"
 OWNER_LABEL = "app.kubernetes.io/managed-by"
 LABELS = {TYPE_LABEL: "failover-host", OWNER_LABEL: "sparehost"}
@@ -91,6 +92,15 @@ def read_reservation(resource: Fields) -> Reservation | None:
         ),
         version=metadata.text("resourceVersion"),
     )
+
+
+def read_slot(resource: Fields) -> Slot | None:
+    """None unless it is a slot-based failover reservation."""
+    spec = resource.section("spec")
+    if spec.text("type") != SLOT_TYPE:
+        return None
+    host = resource.section("status").text("host") or spec.text("targetHost")
+    return Slot(spec.text("availabilityZone"), host, read_resources(spec.section("resources")))
 
 
 def as_resource(reservation: Reservation, stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from sparehost.model.fleet import (
     ServerGroup,
     VMState,
 )
-from sparehost.model.reservation import Reservation
+from sparehost.model.reservation import Reservation, Slot
 from sparehost.model.units import MIB, parse_quantity
 from sparehost.reading.fields import Fields, parse_count, parse_flag
 from sparehost.reading.resources import read_resources
@@ -132,6 +132,7 @@ def assemble(
     hypervisors: Collection[Hypervisor],
     machines: Collection[VirtualMachine],
     recorded: Iterable[Reservation] = (),
+    slots: Iterable[Slot] = (),
 ) -> Fleet:
     """A host runs what Nova says it runs, and also whatever it lists itself."""
     hosts = {hypervisor.host.name: hypervisor.host for hypervisor in hypervisors}
@@ -157,7 +158,7 @@ def assemble(
             f"{listed(sorted({vm.host for vm in strays}))}."
         )
     groups = sorted({machine.group for machine in machines if machine.group}, key=_strictest_last)
-    return Fleet.of(hosts.values(), vms, {group.id: group for group in groups}.values(), recorded, warnings)
+    return Fleet.of(hosts.values(), vms, {group.id: group for group in groups}.values(), recorded, warnings, slots)
 
 
 def _on(vm: VM, host: Host) -> VM:

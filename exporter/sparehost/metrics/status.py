@@ -18,6 +18,9 @@ def status_families(status: ExporterStatus) -> Iterator[Metric]:
         [([status.mode, status.inventory, status.scheduler, status.store], 1)],
     )
     yield single("sparehost_leader", "1 while this exporter is the one that plans.", status.leader)
+    yield single(
+        "sparehost_leader_since_timestamp_seconds", "When it became the leader, or 0.", status.leader_since or 0
+    )
     yield single("sparehost_start_timestamp_seconds", "When the exporter started.", status.started_at)
     yield single("sparehost_pass_interval_seconds", "The configured time between passes.", status.interval_seconds)
     yield single(

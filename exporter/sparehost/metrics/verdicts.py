@@ -36,17 +36,20 @@ def _zone_families(zones: dict[str, Coverage]) -> Iterator[Metric]:
     yield split("sparehost_hosts", "Hosts by status.", "status", lambda zone: zone.hosts.items())
     yield split("sparehost_vms", "VMs by the status of their host.", "status", lambda zone: zone.vms.items())
     yield split("sparehost_spares", "Stored reservations by phase.", "phase", lambda zone: zone.spares.items())
-    yield gauge(
-        "sparehost_protected_vms",
-        "VMs that a ready spare would take, on hosts of any status.",
-        ["zone"],
-        (([zone], coverage.protected_vms) for zone, coverage in zones.items()),
-    )
-    yield gauge(
-        "sparehost_zone_frozen",
-        "1 while plans change nothing in the zone.",
-        ["zone"],
-        (([zone], coverage.frozen is not None) for zone, coverage in zones.items()),
+
+    def each(name: str, text: str, value: Callable[[Coverage], int]) -> Metric:
+        return gauge(f"sparehost_{name}", text, ["zone"], (([zone], value(own)) for zone, own in zones.items()))
+
+    yield each("protected_vms", "VMs that a ready spare would take, on hosts of any status.", lambda z: z.protected_vms)
+    yield each("zone_frozen", "1 while plans change nothing in the zone.", lambda z: z.frozen is not None)
+    yield each("reserved_cpus", "CPUs of the stored spares.", lambda z: z.reserved["cpu"])
+    yield each("reserved_memory_bytes", "Memory of the stored spares.", lambda z: z.reserved["memory"])
+    yield each("slot_reservations", "Cortex's deprecated slot-based failover reservations.", lambda z: z.slots)
+    yield each("slot_reserved_cpus", "CPUs that the slot-based reservations hold.", lambda z: z.slot_capacity["cpu"])
+    yield each(
+        "slot_reserved_memory_bytes",
+        "Memory that the slot-based reservations hold.",
+        lambda z: z.slot_capacity["memory"],
     )
 
 

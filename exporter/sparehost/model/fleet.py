@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from sparehost.model.reservation import Reservation
+from sparehost.model.reservation import Reservation, Slot
 
 Pairs = tuple[tuple[str, str], ...]
 """A sorted, hashable string map."""
@@ -122,6 +122,7 @@ class Fleet(Struct, frozen=True):
     reservations: tuple[Reservation, ...]
     """Those recorded in the same files. The store has the last word."""
     warnings: tuple[str, ...]
+    slots: tuple[Slot, ...] = ()
 
     @classmethod
     def of(
@@ -131,6 +132,7 @@ class Fleet(Struct, frozen=True):
         groups: Iterable[ServerGroup] = (),
         reservations: Iterable[Reservation] = (),
         warnings: Iterable[str] = (),
+        slots: Iterable[Slot] = (),
     ) -> Self:
         """Sort everything, so that nothing downstream depends on the order of the input."""
         by_name = {host.name: host for host in sorted(hosts, key=attrgetter("name"))}
@@ -145,6 +147,7 @@ class Fleet(Struct, frozen=True):
             groups={group.id: group for group in sorted(groups, key=by_id)},
             reservations=tuple(sorted(reservations, key=attrgetter("name"))),
             warnings=tuple(sorted(warnings)),
+            slots=tuple(sorted(slots, key=repr)),
         )
 
     def kinds(self) -> dict[Kind, VM]:

@@ -43,5 +43,13 @@ class Reservation(Struct, frozen=True):
     """What the store had when this was read. Writes succeed only while it still has that."""
 
 
+class Slot(Struct, frozen=True):
+    """One of Cortex's deprecated slot-based failover reservations. We count these, and never touch them."""
+
+    zone: str
+    host: str
+    resources: Mapping[str, int]
+
+
 def reservation_name(target: str) -> str:
     return f"failover-host-{target}"

@@ -58,6 +58,7 @@ class ExporterStatus(Record, frozen=True, kw_only=True):
     version: str
     mode: Mode
     leader: bool
+    leader_since: float | None
     inventory: str
     scheduler: str
     store: str

@@ -122,6 +122,9 @@ class Coverage(Record, frozen=True, kw_only=True):
     spares: dict[Phase, int]
     capacity: dict[str, int]
     reserved: dict[str, int]
+    slots: int
+    """Cortex's deprecated slot-based failover reservations."""
+    slot_capacity: dict[str, int]
     frozen: str | None = None
 
     @property

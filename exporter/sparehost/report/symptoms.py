@@ -13,6 +13,7 @@ class Symptom(StrEnum):
     SCHEDULER_ERRORS = "scheduler-errors"
     FAILING_WRITES = "failing-writes"
     FOREIGN_RESERVATIONS = "foreign-reservations"
+    CONTESTED = "contested"
     INVENTORY_UNREADABLE = "inventory-unreadable"
     STORE_UNREADABLE = "store-unreadable"
     STANDBY = "standby"
@@ -68,6 +69,13 @@ SYMPTOMS = {
         "Find out whether Cortex's own failover host controller is still enabled.",
         "Switch the other controller off and restart with --adopt, or run with --mode observe.",
     ),
+    Symptom.CONTESTED: Advice(
+        None,
+        "Something else keeps rewriting our reservations",
+        "Our repairs were undone again and again, so sparehost now repairs those reservations only every 10 minutes.",
+        "Find the other writer: `kubectl get reservation NAME --show-managed-fields -o yaml` names it.",
+        "Switch the other controller off. Restart the exporter to have it repair at once.",
+    ),
     Symptom.INVENTORY_UNREADABLE: Advice(
         None,
         "The inventory cannot be read",
@@ -87,6 +95,7 @@ SYMPTOMS = {
         "This exporter is not the leader",
         "Another replica holds the lease, or the lease cannot be renewed. Only the leader plans and writes.",
         "See who holds the Lease named sparehost.",
-        "Ask the leader. If there is none, mend the connection to the cluster.",
+        "If there is a leader, check that its --advertise-url can be reached. "
+        "If not, mend the connection to the cluster.",
     ),
 }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from sparehost.model.reservation import Reservation
+from sparehost.model.reservation import Reservation, Slot
 
 LARGEST_STATE = 900_000
 """Bytes for all of the exporter's own state together. A ConfigMap holds 1 MiB."""
@@ -18,6 +18,9 @@ class ReservationSource(Protocol):
 
         While nothing changes this is quick.
         """
+
+    def slots(self) -> Sequence[Slot]:
+        """The slot-based reservations, as of the last call of `reservations`."""
 
 
 class ReservationStore(ReservationSource, Protocol):
@@ -48,6 +51,12 @@ class Leadership(Protocol):
     def obstacle(self) -> str:
         """Why it may not."""
 
+    def advertise(self, url: str) -> None:
+        """Tell the other replicas where this one listens."""
+
+    def leader_url(self) -> str | None:
+        """Where the leader listens, if that is another replica."""
+
 
 class SoleWriter:
     """For a process that holds the lock of its state folder."""
@@ -57,3 +66,9 @@ class SoleWriter:
 
     def obstacle(self) -> str:
         return ""
+
+    def advertise(self, url: str) -> None:
+        pass
+
+    def leader_url(self) -> str | None:
+        return None

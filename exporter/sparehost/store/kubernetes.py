@@ -12,9 +12,9 @@ from sparehost.errors import ClusterError, ConflictError, SetupError, SparehostE
 from sparehost.kube.client import REQUEST_TIMEOUT, Cluster, Resource
 from sparehost.kube.crd import TOO_OLD, means_too_old
 from sparehost.kube.kinds import RESERVATIONS
-from sparehost.kube.reservations import TYPE, as_resource, as_status, read_reservation, resource_name
+from sparehost.kube.reservations import TYPE, as_resource, as_status, read_reservation, read_slot, resource_name
 from sparehost.kube.watch import Watched, fields_of, list_pages
-from sparehost.model.reservation import Reservation
+from sparehost.model.reservation import Reservation, Slot
 from sparehost.reading.fields import Fields
 
 CONFIG_MAP = "sparehost-state"
@@ -38,6 +38,7 @@ class KubernetesReservations:
         self._lock = threading.Lock()
         self._listed: tuple[object, tuple[Reservation, ...]] | None = None
         self._resources: dict[str, Resource] = {}
+        self._slots: Sequence[Slot] = ()
 
     def reservations(self) -> Sequence[Reservation]:
         try:
@@ -46,9 +47,12 @@ class KubernetesReservations:
             moment = time.monotonic() // _POLL_SECONDS
         with self._lock:
             if self._listed is None or self._listed[0] != moment:
-                self._resources = _list(self._cluster)
+                self._resources, self._slots = _list(self._cluster)
                 self._listed = moment, _read_all(self._resources)
             return self._listed[1]
+
+    def slots(self) -> Sequence[Slot]:
+        return self._slots
 
     def create(self, reservation: Reservation) -> Reservation:
         with self._writing(reservation):
@@ -141,12 +145,17 @@ class ConfigMapState:
 
 
 def list_reservations(cluster: Cluster) -> Sequence[Reservation]:
-    return _read_all(_list(cluster))
+    return _read_all(_list(cluster)[0])
 
 
-def _list(cluster: Cluster) -> dict[str, Resource]:
-    resources = (resource for page, _ in list_pages(cluster, RESERVATIONS) for resource in page)
-    return {r["metadata"]["name"]: r for r in resources if r["spec"].get("type") == TYPE}
+def list_slots(cluster: Cluster) -> Sequence[Slot]:
+    return _list(cluster)[1]
+
+
+def _list(cluster: Cluster) -> tuple[dict[str, Resource], tuple[Slot, ...]]:
+    resources = [resource for page, _ in list_pages(cluster, RESERVATIONS) for resource in page]
+    slots = tuple(filter(None, (read_slot(fields_of(RESERVATIONS, resource)) for resource in resources)))
+    return {r["metadata"]["name"]: r for r in resources if r["spec"].get("type") == TYPE}, slots
 
 
 def _read_all(resources: dict[str, Resource]) -> tuple[Reservation, ...]:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sparehost.errors import ConflictError, StoreError
-from sparehost.model.reservation import Reservation
+from sparehost.model.reservation import Reservation, Slot
 
 FILE_NAME = "sparehost.db"
 LOCK_NAME = "sparehost.lock"
@@ -87,6 +87,9 @@ class SQLiteStore:
                 rows = self._db.execute(f"SELECT {', '.join(_COLUMNS)} FROM reservations ORDER BY name")
                 self._cached = changes, tuple(self._from_row(row) for row in rows.fetchall())
             return self._cached[1]
+
+    def slots(self) -> Sequence[Slot]:
+        return ()
 
     def create(self, reservation: Reservation) -> Reservation:
         marks = ", ".join("?" * len(_COLUMNS))

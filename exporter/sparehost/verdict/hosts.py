@@ -1,6 +1,6 @@
 """The verdict on each host."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from sparehost.model.fleet import VM
 from sparehost.model.hostset import first, has, members, union
 from sparehost.model.mobility import not_evacuable
 from sparehost.model.plan import Freeze, Plan
+from sparehost.model.reservation import Slot
 from sparehost.model.units import MIB
 from sparehost.planner.links import Links
 from sparehost.report.reasons import REASONS, Reason
@@ -39,6 +40,8 @@ class Circumstances(Struct, frozen=True, kw_only=True):
     freezes: Mapping[str, Freeze] = {}
     previous: Mapping[str, Standing] = {}
     now: float | None = None
+    slots: Sequence[Slot] = ()
+    """Those in the store. Without any, those that the fleet's files record are counted."""
 
 
 class _Ruling(NamedTuple):

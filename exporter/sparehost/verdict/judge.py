@@ -8,7 +8,7 @@ from sparehost.model.fleet import Fleet, Host, Resources
 from sparehost.model.hostset import has
 from sparehost.model.lifecycle import in_due_phase
 from sparehost.model.plan import Partition, Plan
-from sparehost.model.reservation import Phase, Reservation
+from sparehost.model.reservation import Phase, Reservation, Slot
 from sparehost.planner.freeze import freeze_sentence
 from sparehost.planner.links import Links
 from sparehost.report.report import (
@@ -55,13 +55,16 @@ def judge(
     for spare in spares:
         by_partition.setdefault(spare.partition, []).append(spare)
 
+    slots = circumstances.slots or fleet.slots
+    slot_zones = [fleet.hosts[slot.host].zone if slot.host in fleet.hosts else slot.zone for slot in slots]
     zones = {}
-    for zone in sorted({*links.zones, *circumstances.freezes, *(spare.zone for spare in spares)}):
+    for zone in sorted({*links.zones, *circumstances.freezes, *slot_zones, *(spare.zone for spare in spares)}):
         freeze = circumstances.freezes.get(zone)
         zones[zone] = _coverage(
             [fleet.hosts[name] for name in links.index.names_of(links.zones.get(zone, 0))],
             hosts,
             [spare for spare in spares if spare.zone == zone],
+            [slot for slot, own in zip(slots, slot_zones, strict=True) if own == zone],
             freeze.detail if freeze else None,
         )
     report = Report(
@@ -76,7 +79,7 @@ def judge(
         pools=_pools(fleet),
         frozen=freeze_sentence(circumstances.freezes),
         spares=spares,
-        total=_coverage(links.hosts, hosts, spares, None),
+        total=_coverage(links.hosts, hosts, spares, slots, None),
         zones=zones,
         scheduler=links.answers.scheduler,
         warnings=(*fleet.warnings, *([APPROXIMATE] if plan.approximate else [])),
@@ -142,7 +145,11 @@ def _partition(
 
 
 def _coverage(
-    hosts: Sequence[Host], verdicts: Mapping[str, HostVerdict], spares: Sequence[Spare], frozen: str | None
+    hosts: Sequence[Host],
+    verdicts: Mapping[str, HostVerdict],
+    spares: Sequence[Spare],
+    slots: Sequence[Slot],
+    frozen: str | None,
 ) -> Coverage:
     host_counts, vm_counts, protected = dict.fromkeys(Status, 0), dict.fromkeys(Status, 0), 0
     for host in hosts:
@@ -157,6 +164,8 @@ def _coverage(
         spares=_phases(spares),
         capacity=_sum(host.capacity for host in hosts if not host.excluded),
         reserved=_sum(spare.capacity for spare in spares),
+        slots=len(slots),
+        slot_capacity=_sum(slot.resources for slot in slots),
         frozen=frozen,
     )
 

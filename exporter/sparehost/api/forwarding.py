@@ -1,0 +1,45 @@
+"""A standby passes API requests on to the leader, so that any replica's address will do."""
+
+import logging
+from collections.abc import Callable
+
+import flask
+
+from sparehost.client import ExporterClient
+from sparehost.config.settings import Settings
+from sparehost.errors import SparehostError
+from sparehost.tls import sibling_context
+
+log = logging.getLogger(__name__)
+
+FORWARDED = "X-Sparehost-Forwarded"
+TIMEOUT = 4.0
+
+
+class Forwarder:
+    def __init__(self, leader_url: Callable[[], str | None], settings: Settings) -> None:
+        self._leader_url = leader_url
+        self._token_file = settings.api_token_file
+        self._tls = sibling_context(settings.tls_cert_file) if settings.tls_cert_file else None
+        self._latest: tuple[str, ExporterClient] | None = None
+
+    def forward(self, request: flask.Request, content_type: str) -> flask.Response | None:
+        """None if this replica must answer for itself."""
+        url = self._leader_url()
+        # Never twice, so that two replicas that each take the other for the leader make no loop.
+        if url is None or FORWARDED in request.headers or (self._tls and not url.startswith("https://")):
+            return None
+        try:
+            status, body = self._client(url).exchange("GET", request.environ["REQUEST_URI"], headers={FORWARDED: "1"})
+        except SparehostError as error:
+            log.debug("The leader does not answer: %s", error)
+            return None
+        return flask.Response(body, status, content_type=content_type)
+
+    def _client(self, url: str) -> ExporterClient:
+        latest = self._latest
+        if latest is None or latest[0] != url:
+            if latest is not None:
+                latest[1].close()
+            latest = self._latest = url, ExporterClient(url, self._token_file, self._tls, TIMEOUT)
+        return latest[1]
