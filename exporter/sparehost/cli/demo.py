@@ -1,6 +1,7 @@
-"""`sparehost demo`: the real exporter over a made-up cloud."""
+"""`sparehost demo`: the real exporter and dashboard over a made-up cloud."""
 
 import dataclasses
+import logging
 import secrets
 import tempfile
 from contextlib import ExitStack, closing
@@ -8,13 +9,15 @@ from pathlib import Path
 
 import click
 
+from sparehost.cli.dashboard import dashboard_process
 from sparehost.cli.exporter import open_sqlite, running
-from sparehost.config.settings import Settings
+from sparehost.config.settings import DASHBOARD_ADDRESS, LogLevel, Settings
 from sparehost.control.controller import Controller
 from sparehost.control.wiring import Wiring
 from sparehost.demo.cloud import TICK_SECONDS, DemoCloud
 from sparehost.demo.faults import Faults
 from sparehost.demo.scheduler import DemoScheduler
+from sparehost.errors import SparehostError
 from sparehost.metrics.loop import LoopMetrics
 from sparehost.report.activity import Mode
 from sparehost.report.report import Report
@@ -26,6 +29,9 @@ _QUICK_TIMERS = {"interval": 5.0, "grace_period": 20.0, "release_delay": 120.0}
 
 def run_demo(settings: Settings, seed: int) -> None:
     stop = stop_signal()
+    if settings.log_level is LogLevel.INFO:
+        # A line for every pass would soon push the dashboard's URL off the screen.
+        logging.getLogger("sparehost.control").setLevel(logging.WARNING)
     with ExitStack() as stack:
         # Always a folder of its own: the demo must never touch real reservations.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sparehost-demo-")))
@@ -44,13 +50,20 @@ def run_demo(settings: Settings, seed: int) -> None:
             (folder / "token").write_text(secrets.token_urlsafe())
             settings = dataclasses.replace(settings, api_token_file=folder / "token")
         url = stack.enter_context(running(controller, wiring, settings, faults.inject))
+        address = settings.dashboard_listen or DASHBOARD_ADDRESS
+        dashboard_url, dashboard = stack.enter_context(
+            dashboard_process(dataclasses.replace(settings, exporter=url, dashboard_listen=address))
+        )
         click.echo(
-            f"The demo cloud has {len(cloud.snapshot().hosts)} hosts. Ctrl-C stops it.\n"
+            f"\n  Open the dashboard:  {click.style(dashboard_url, bold=True, underline=True)}\n\n"
             f"  Metrics  {url}/metrics\n"
             f"  Plan     {url}/api/v1/plan\n"
-            f"  Try      sparehost explain az1-fpga-01 --exporter {url}"
+            f"  Try      sparehost explain az1-fpga-01 --exporter {url}\n\n"
+            f"The demo cloud has {len(cloud.snapshot().hosts)} hosts. Ctrl-C stops it."
         )
         while not stop.wait(TICK_SECONDS):
+            if not dashboard.is_alive():
+                raise SparehostError("the dashboard has stopped, so the demo stops too")
             cloud.tick(_report(controller))
 
 

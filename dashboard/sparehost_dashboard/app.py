@@ -1,0 +1,92 @@
+"""The WSGI application."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+import flask
+import pyvis
+from dash import Dash
+
+from sparehost.client import ExporterClient
+from sparehost.errors import InputError
+from sparehost_dashboard import risks, shell
+from sparehost_dashboard.export import as_csv
+from sparehost_dashboard.faults import add_fault_callback
+from sparehost_dashboard.feed import Feed
+from sparehost_dashboard.urls import View
+
+_LARGEST_REQUEST = 256 << 10
+_COMPRESSED = ("text/html", "text/css", "text/csv", "text/javascript", "application/javascript", "application/json")
+
+
+def create_app(client: ExporterClient, prefix: str = "/") -> WSGIApplication:
+    server = flask.Flask(__name__, static_folder=None)
+    # Plotly's script alone is over 4 MB until it is compressed.
+    server.config.update(MAX_CONTENT_LENGTH=_LARGEST_REQUEST, COMPRESS_MIMETYPES=_COMPRESSED, COMPRESS_LEVEL=4)
+    app = Dash(
+        __name__,
+        server=server,  # type: ignore[arg-type]
+        index_string=Path(__file__).with_name("index.html").read_text("utf-8").replace("{%prefix%}", prefix),
+        title="sparehost",
+        update_title=None,
+        routes_pathname_prefix="/",
+        requests_pathname_prefix=prefix,
+        compress=True,
+        suppress_callback_exceptions=True,
+        add_log_handler=False,
+        shared_storage=None,
+        enable_mcp=False,
+    )
+    feed = Feed(client)
+    app.layout = shell.layout()
+    shell.add_refresh_callback(app, feed, prefix)
+    add_fault_callback(app, client)
+    _add_routes(server, feed)
+    scripts = " ".join(app.csp_hashes())
+    policy = f"default-src 'self'; script-src 'self' {scripts}; style-src 'self' 'unsafe-inline'; img-src 'self' data:"
+
+    @server.after_request
+    def confine(response: flask.Response) -> flask.Response:
+        response.headers["Content-Security-Policy"] = policy
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers.setdefault("Cache-Control", "no-cache")
+        return response
+
+    return _with_or_without(prefix, server)
+
+
+def _add_routes(server: flask.Flask, feed: Feed) -> None:
+    vis_network = max(Path(pyvis.__file__).parent.glob("lib/vis-*/vis-network.min.js")).read_bytes()
+
+    @server.get("/healthz")
+    def health() -> flask.Response:
+        return flask.Response("ok\n", mimetype="text/plain")
+
+    @server.get("/vis-network.js")
+    def graph_library() -> flask.Response:
+        return flask.Response(vis_network, mimetype="text/javascript", headers={"Cache-Control": "max-age=86400"})
+
+    @server.get("/unprotected.csv")
+    def export() -> flask.Response:
+        reading, view = feed.read(), View("unprotected", flask.request.args.to_dict())
+        if reading.snapshot is None:
+            return flask.Response(f"{reading.error or 'There is no plan yet.'}\n", 503, mimetype="text/plain")
+        try:
+            entries = risks.in_order(risks.select(reading.snapshot, view), view)
+        except InputError as error:
+            return flask.Response(f"{error}\n", 400, mimetype="text/plain")
+        headers = {"Content-Disposition": "attachment; filename=unprotected.csv"}
+        return flask.Response(as_csv(entries, stale=reading.stale), mimetype="text/csv", headers=headers)
+
+
+def _with_or_without(prefix: str, app: WSGIApplication) -> WSGIApplication:
+    """Some proxies strip the prefix, and some pass it on."""
+
+    def stripping(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        path = environ.get("PATH_INFO", "")
+        if f"{path}/".startswith(prefix):
+            environ["PATH_INFO"] = "/" + path[len(prefix) :]
+        return app(environ, start_response)
+
+    return stripping

@@ -1,0 +1,90 @@
+"""The Plotly charts. Plotly reads markup in labels, so no text from the cloud goes into one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dash import dcc
+from dash.development.base_component import Component
+
+from sparehost.report.activity import Pass
+from sparehost.text import timestamp
+
+# These read well on light and on dark. The style sheet colours text and grid.
+_CALM, _ALARM = "#5b83e3", "#e5484d"
+_HEIGHT = 190
+
+
+def pass_times(passes: Sequence[Pass]) -> Component:
+    completed, aborted = [p for p in passes if not p.aborted], [p for p in passes if p.aborted]
+    traces = [
+        _series("completed", completed, [p.seconds for p in completed], _CALM, "%{y:.3f} s"),
+        _series("aborted", aborted, [p.seconds for p in aborted], _ALARM, "%{y:.3f} s")
+        | {"mode": "markers", "marker": {"symbol": "x", "size": 8, "color": _ALARM}},
+    ]
+    return _over_time("pass-times", traces, {"ticksuffix": " s"})
+
+
+def scheduler_errors(passes: Sequence[Pass]) -> Component:
+    errors = [p.scheduler_errors for p in passes]
+    trace = _series("failed requests", passes, errors, _ALARM if any(errors) else _CALM, "%{y}")
+    few = {"range": [-0.2, 4.2], "dtick": 1} if max(errors, default=0) <= 4 else {}
+    return _over_time("scheduler-errors", [trace], few)
+
+
+def funnel(stages: Sequence[tuple[str, int]]) -> Component:
+    trace = {
+        "type": "funnel",
+        "y": [name for name, _ in stages],
+        "x": [count for _, count in stages],
+        "texttemplate": "%{x:,}",
+        "hoverinfo": "skip",
+        "textfont": {"color": "#fff", "size": 13},
+        "marker": {"color": "#3f68cf"},
+        "connector": {"fillcolor": "rgba(91,131,227,0.22)"},
+    }
+    layout = {"yaxis": {"automargin": True, "fixedrange": True, "ticksuffix": "  "}, "xaxis": {"fixedrange": True}}
+    return _chart("funnel", [trace], layout, 280)
+
+
+def _series(name: str, passes: Sequence[Pass], values: Sequence[float], colour: str, hover: str) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": name,
+        "x": [timestamp(p.started_at) for p in passes],
+        "y": values,
+        "line": {"color": colour, "width": 2},
+        "marker": {"size": 5 if len(passes) < 40 else 2},
+        "hovertemplate": f"{hover} at %{{x|%H:%M:%S}} UTC<extra></extra>",
+    }
+
+
+def _over_time(name: str, traces: list[dict[str, Any]], y_axis: dict[str, Any]) -> Component:
+    times = {time for trace in traces for time in trace["x"]}
+    # Around a single point, Plotly would draw an axis of milliseconds.
+    ticks = {"tickvals": list(times), "tickformat": "%H:%M:%S"} if len(times) < 3 else {"nticks": 5}
+    layout = {
+        "xaxis": {"type": "date", "showgrid": False, "automargin": True, **ticks},
+        "yaxis": {"rangemode": "tozero", "fixedrange": True, "zeroline": False, "automargin": True, **y_axis},
+        "showlegend": len(traces) > 1 and bool(traces[1]["x"]),
+        "legend": {"orientation": "h", "y": 1.2},
+    }
+    return _chart(name, traces, layout, _HEIGHT)
+
+
+def _chart(name: str, traces: list[dict[str, Any]], layout: dict[str, Any], height: int) -> Component:
+    common = {
+        "margin": {"l": 8, "r": 24, "t": 8, "b": 8},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "font": {"family": "inherit", "size": 12},
+        # Keeps the zoom through a refresh.
+        "uirevision": name,
+    }
+    return dcc.Graph(
+        id=name,
+        figure={"data": traces, "layout": common | layout},
+        config={"displayModeBar": False, "showTips": False},
+        responsive=True,
+        style={"height": height},
+    )

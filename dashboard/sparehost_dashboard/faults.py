@@ -1,0 +1,55 @@
+"""The demo's panel of faults."""
+
+from dash import ALL, Dash, Input, Output, State, ctx, dcc, html
+from dash.development.base_component import Component
+from dash.exceptions import PreventUpdate
+
+from sparehost.client import ExporterClient
+from sparehost.errors import ExporterError
+from sparehost.report.activity import Fault, FaultKind
+from sparehost_dashboard.widgets import Content, host_link
+from sparehost_dashboard.words import sentence
+
+LABELS = {
+    FaultKind.FAIL_HOST: "Fail a host",
+    FaultKind.RECOVER_HOST: "Recover a host",
+    FaultKind.PIN_HOST: "Boot a VM that pins its host",
+    FaultKind.DELETE_RESERVATION: "Delete a reservation",
+    FaultKind.BREAK_SCHEDULER: "Break the scheduler",
+    FaultKind.MEND_SCHEDULER: "Mend the scheduler",
+}
+
+
+def fault_panel() -> Component:
+    host = dcc.Input(id="fault-host", placeholder="Host (optional)", autoComplete="off", spellCheck=False)
+    controls = [
+        html.Label([html.Span("Host to act on", className="unseen"), host]),
+        *(html.Button(LABELS[kind], id={"fault": kind.value}, className="button") for kind in FaultKind),
+    ]
+    return html.Details(
+        [
+            html.Summary([html.B("Demo"), " This cloud is made up. ", html.U("Inject a fault")]),
+            html.Div(controls, className="controls"),
+            html.P("With no host named, a telling one is chosen.", id="fault-result", role="status"),
+        ],
+        className="faults",
+    )
+
+
+def add_fault_callback(app: Dash, client: ExporterClient) -> None:
+    """Only the demo's exporter has a route for faults, so elsewhere this can do nothing."""
+
+    @app.callback(
+        Output("fault-result", "children"),
+        Input({"fault": ALL}, "n_clicks"),
+        State("fault-host", "value"),
+        prevent_initial_call=True,
+    )
+    def inject(clicks: list[int | None], host: str | None) -> Content:
+        if not any(clicks) or not isinstance(ctx.triggered_id, dict):
+            raise PreventUpdate
+        try:
+            result = client.inject(Fault(kind=FaultKind(ctx.triggered_id["fault"]), host=(host or "").strip() or None))
+        except ExporterError as error:
+            return sentence(str(error))
+        return [result.message, " See ", host_link(result.host), "."] if result.host else result.message

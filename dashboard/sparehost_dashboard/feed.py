@@ -1,0 +1,155 @@
+"""What the exporter last said. Every page is drawn from one reading."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar, cast
+
+from sparehost.client import ExporterClient, path_segment
+from sparehost.errors import ExporterError
+from sparehost.report.activity import ExporterStatus
+from sparehost.report.details import HostDetail
+from sparehost.report.report import Coverage, HostVerdict, PartitionReport, Spare, Status
+from sparehost.report.symptoms import Symptom
+
+log = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+_TRIES_FOR_ONE_REVISION = 3
+_MOST_ANSWERS_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The report, less the sources of its reservations, which grow with the square of the fleet."""
+
+    revision: str | None
+    """None if the report kept changing while it was read."""
+    total: Coverage
+    zones: dict[str, Coverage]
+    hosts: dict[str, HostVerdict]
+    partitions: dict[str, PartitionReport]
+    spares: dict[str, Spare]
+    """By host."""
+
+    @cached_property
+    def exposed_spares(self) -> dict[str, int]:
+        """VMs that no ready spare would take, on hosts whose status does not show it."""
+        verdicts = ((name, self.hosts[name]) for name in self.spares if name in self.hosts)
+        return {
+            name: v.vms - v.protected_vms
+            for name, v in verdicts
+            if v.status is Status.SPARE and v.vms > v.protected_vms
+        }
+
+
+@dataclass(frozen=True)
+class Reading:
+    """With an `error`, the status and the snapshot are the last that were heard."""
+
+    client: ExporterClient
+    status: ExporterStatus | None = None
+    snapshot: Snapshot | None = None
+    error: str | None = None
+    heard_at: float = 0.0
+    """On this process's monotonic clock."""
+    answers: dict[object, object] = field(default_factory=dict)
+    """To further questions. They last as long as the snapshot does."""
+
+    @property
+    def silence(self) -> float:
+        return time.monotonic() - self.heard_at
+
+    @property
+    def now(self) -> float:
+        """By the exporter's clock, which stamped every time that is shown."""
+        return self.status.now + self.silence if self.status else time.time()
+
+    @property
+    def stale(self) -> bool:
+        return self.error is not None or self.status is None or self.status.stale
+
+    @property
+    def symptoms(self) -> dict[Symptom, str]:
+        return {problem.symptom: problem.message for problem in self.status.problems} if self.status else {}
+
+    @property
+    def may_look_good(self) -> bool:
+        return not self.stale and Symptom.FROZEN not in self.symptoms
+
+    def host(self, name: str) -> HostDetail:
+        return self.ask(f"hosts/{path_segment(name)}", HostDetail)
+
+    def ask(self, path: str, shape: type[_T], **query: str | int) -> _T:
+        """For what changes only with the report."""
+        known = self.answers.get((path, *query.items()))
+        return self._fetch(path, shape, query) if known is None else cast(_T, known)
+
+    def recent(self, path: str, shape: type[_T], **query: str | int) -> _T | None:
+        """For what changes by itself. Falls back on the last answer, if there was one."""
+        try:
+            return self._fetch(path, shape, query)
+        except ExporterError:
+            return cast(_T | None, self.answers.get((path, *query.items())))
+
+    def _fetch(self, path: str, shape: type[_T], query: dict[str, str | int]) -> _T:
+        if self.error is not None:
+            raise ExporterError(self.error)
+        answer = self.client.get(path, shape, **query)
+        if len(self.answers) >= _MOST_ANSWERS_KEPT:
+            self.answers.clear()
+        self.answers[path, *query.items()] = answer
+        return answer
+
+
+class Feed:
+    """Shared by all browsers. It asks for the status each time, and for the report only when that has changed."""
+
+    def __init__(self, client: ExporterClient) -> None:
+        self._client = client
+        self._lock = threading.Lock()
+        self._last = Reading(client)
+
+    def read(self) -> Reading:
+        before = self._last
+        # Queueing behind an exporter that hangs would use up the server's threads.
+        if not self._lock.acquire(blocking=before.error is None):
+            return before
+        try:
+            if self._last is before:
+                self._last = self._next(before)
+            return self._last
+        finally:
+            self._lock.release()
+
+    def _next(self, before: Reading) -> Reading:
+        try:
+            reading = self._listen(before)
+        except ExporterError as error:
+            if before.error is None:
+                log.warning("No news from the exporter: %s", error)
+            return replace(before, error=str(error))
+        if before.error is not None:
+            log.info("The exporter answers again.")
+        return reading
+
+    def _listen(self, before: Reading) -> Reading:
+        client = self._client
+        status = client.get("status", ExporterStatus)
+        if before.snapshot and status.revision and status.revision == before.snapshot.revision:
+            return replace(before, status=status, error=None, heard_at=time.monotonic())
+        snapshot = None
+        for _ in range(_TRIES_FOR_ONE_REVISION):
+            if status.total is None or (snapshot and snapshot.revision):
+                break
+            hosts = client.get("hosts", dict[str, HostVerdict])
+            partitions = {partition.id: partition for partition in client.get("partitions", list[PartitionReport])}
+            spares = {spare.host: spare for spare in client.get("spares", list[Spare])}
+            earlier, status = status, client.get("status", ExporterStatus)
+            revision = status.revision if status.revision == earlier.revision else None
+            snapshot = (
+                Snapshot(revision, status.total, status.zones, hosts, partitions, spares) if status.total else None
+            )
+        return Reading(client, status, snapshot, heard_at=time.monotonic())

@@ -1,0 +1,1 @@
+"""The partition graph: what to draw, and where."""

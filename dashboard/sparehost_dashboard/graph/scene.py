@@ -1,0 +1,138 @@
+"""Builds the pyvis network. Positions follow from the data alone, so a refresh moves nothing.
+
+pyvis's own page loads scripts from the internet and reads titles as markup. The browser therefore gets only the
+network's data, with frames and captions that assets/graph.js paints as plain text.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pyvis.network import Network
+
+from sparehost.report.report import AT_RISK, Status
+from sparehost.text import counted
+from sparehost_dashboard.feed import Snapshot
+from sparehost_dashboard.graph.clusters import NO_PARTITION, Block, Cluster
+from sparehost_dashboard.risks import title_of
+from sparehost_dashboard.urls import View, url
+
+SHAPES = {
+    Status.DOWN: "triangleDown",
+    Status.UNPROTECTED: "triangle",
+    Status.PENDING: "diamond",
+    Status.PARTIAL: "square",
+    Status.PROTECTED: "dot",
+    Status.SPARE: "star",
+    Status.IDLE: "hexagon",
+    Status.EXCLUDED: "dot",
+}
+"""assets/marks.css has the same. An excluded host is hollow."""
+
+_WIDTH, _GAP, _PADDING, _HEAD, _ROW, _SPARE_ROW, _CAPTION = 404, 14, 14, 52, 23, 44, 108
+_MOST_COLUMNS = 3
+_OPTIONS = {
+    "physics": False,
+    "layout": {"improvedLayout": False},
+    "edges": {"smooth": False, "arrows": {"to": {"enabled": True, "scaleFactor": 0.35}}},
+    "interaction": {"dragNodes": False, "zoomView": False, "hover": True, "selectable": False, "tooltipDelay": 80},
+}
+
+
+class Scene:
+    def __init__(self, snapshot: Snapshot, view: View, zones: Sequence[str]) -> None:
+        self._snapshot, self._view, self._zones = snapshot, view, sorted(set(zones))
+        self._network = Network(directed=True)
+        self._network.set_options(json.dumps(_OPTIONS))
+        self._heights = [0] * max(1, min(_MOST_COLUMNS, (view.width - 40) // (_WIDTH - 40)))
+        self._frames: list[dict[str, Any]] = []
+        self._captions: list[dict[str, Any]] = []
+
+    def add_block(self, block: Block, spares_of: Mapping[str, Sequence[str]]) -> None:
+        rows, cluster = -(-len(block.sources) // 2), block.cluster
+        inner = max(rows * _ROW, len(block.spares) * _SPARE_ROW)
+        left, top = self._frame(cluster.zone, _HEAD + inner + _PADDING // 2)
+        href = None if cluster.partition == NO_PARTITION else url("partition", id=cluster.partition)
+        self._caption(block.title, left + _PADDING, top + 19, _WIDTH - 2 * _PADDING, "title", href=href)
+        self._caption(cluster.description, left + _PADDING, top + 37, _WIDTH - 2 * _PADDING, "soft", href=href)
+        # A spare can be drawn in several blocks, so a host's name alone is no id.
+        key = f"{cluster.zone}/{block.title}/"
+        for number, name in enumerate(block.spares):
+            x, y = left + _WIDTH // 2, top + _HEAD + inner * (2 * number + 1) // (2 * len(block.spares)) - 7
+            self._host(key, name, x, y, "center")
+        for number, name in enumerate(block.sources):
+            on_the_left, offset = number < rows, _PADDING + _CAPTION + 12
+            x, y = left + (offset if on_the_left else _WIDTH - offset), top + _HEAD + number % rows * _ROW + _ROW // 2
+            self._host(key, name, x, y + (inner - rows * _ROW) // 2, "right" if on_the_left else "left")
+            self._edges(key, name, [spare for spare in block.spares if spare in spares_of.get(name, ())])
+
+    def add_summary(self, cluster: Cluster) -> None:
+        """One node for all its hosts, in the shape of the worst."""
+        counts = Counter(self._snapshot.hosts[name].status for name in cluster.hosts)
+        worst = next(status for status in Status if counts[status])
+        trouble = ", ".join(f"{counts[status]:,} {status}" for status in AT_RISK if counts[status])
+        left, top = self._frame(cluster.zone, 78)
+        href, x, width = opening(self._view, cluster), left + 62, _WIDTH - 62 - _PADDING
+        tooltip = "\n".join([cluster.title, cluster.description, *(f"{counts[s]:,} {s}" for s in Status if counts[s])])
+        self._node(f"{cluster.zone}/{cluster.partition}", worst, left + 32, top + 39, 15, tooltip, href)
+        title = f"{cluster.title} · {counted(len(cluster.hosts), 'host')}"
+        self._caption(title, x, top + 20, width, "title", href=href)
+        self._caption(cluster.description, x, top + 39, width, "soft", href=href)
+        if trouble:
+            self._caption(trouble, x, top + 58, width, worst, href=href)
+        else:
+            self._caption(", ".join(f"{counts[s]:,} {s}" for s in Status if counts[s]), x, top + 58, width, href=href)
+
+    def as_json(self) -> str:
+        nodes, edges, _, _, _, options = self._network.get_network_data()
+        size = {"width": len(self._heights) * (_WIDTH + _GAP) - _GAP, "height": max(self._heights) - _GAP}
+        drawn = {"nodes": nodes, "edges": edges, "frames": self._frames, "captions": self._captions}
+        return json.dumps({**drawn, **size, "options": json.loads(options), "view": url("graph", **self._view.query)})
+
+    def _frame(self, zone: str, height: int) -> tuple[int, int]:
+        """A column for each zone if they fill the width, and otherwise one frame after the other."""
+        by_zone = len(self._zones) >= len(self._heights)
+        column = (self._zones.index(zone) if by_zone else len(self._frames)) % len(self._heights)
+        left, top = column * (_WIDTH + _GAP), self._heights[column]
+        self._heights[column] += height + _GAP
+        self._frames.append({"x": left, "y": top, "width": _WIDTH, "height": height})
+        return left, top
+
+    def _host(self, key: str, name: str, x: int, y: int, align: str) -> None:
+        verdict, href = self._snapshot.hosts[name], url("host", name=name)
+        at_risk, spare = verdict.status in AT_RISK, self._snapshot.spares.get(name)
+        lines = [name, f"{verdict.status}, {counted(verdict.vms, 'VM')}"]
+        lines += [title_of(verdict)] if at_risk or verdict.reason else []
+        lines += [f"{spare.phase}, {'ready' if spare.ready else 'not ready'}"] if spare else []
+        self._node(key + name, verdict.status, x, y, 8 if at_risk or spare else 6, "\n".join(lines), href)
+        dx, dy = {"left": (14, 0), "right": (-14, 0), "center": (0, 19)}[align]
+        self._caption(name, x + dx, y + dy, _CAPTION, verdict.status if at_risk else "plain", align, href)
+
+    def _edges(self, key: str, source: str, spares: Sequence[str]) -> None:
+        landing = self._snapshot.hosts[source].landing
+        for name in [spare for spare in spares if landing in (None, spare)]:
+            ready = name == landing or self._snapshot.spares[name].ready
+            self._network.add_edge(
+                key + source,
+                key + name,
+                id=json.dumps([key, source, name]),
+                dashes=not ready and [3, 4],
+                width=2.5 if name == landing else 1,
+                tone="down" if name == landing else "edge",
+            )
+
+    def _node(self, key: str, status: Status, x: int, y: int, size: int, tooltip: str, href: str) -> None:
+        self._network.add_node(key, " ", SHAPES[status], x=x, y=y, size=size, title=tooltip, href=href, tone=status)
+
+    def _caption(
+        self, text: str, x: int, y: int, width: int, tone: str = "plain", align: str = "left", href: str | None = None
+    ) -> None:
+        self._captions.append(
+            {"text": text, "x": x, "y": y, "width": width, "tone": tone, "align": align, "href": href}
+        )
+
+
+def opening(view: View, cluster: Cluster) -> str:
+    zone = cluster.zone if cluster.partition == NO_PARTITION else view["zone"]
+    return view.changed(partition=cluster.partition, zone=zone)

@@ -1,0 +1,53 @@
+"""The pages, by their path."""
+
+import logging
+from collections.abc import Callable
+
+from sparehost.errors import ExporterError, InputError
+from sparehost.text import shortened, suggestion
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.pages import graph, host, overview, partition, search, troubleshooting, unprotected
+from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.widgets import Content, Page, button, heading, message
+from sparehost_dashboard.words import sentence
+
+log = logging.getLogger(__name__)
+
+NAVIGATION = {"": "Overview", "unprotected": "Unprotected", "graph": "Graph", "troubleshooting": "Troubleshooting"}
+
+_PAGES_OF_A_PLAN: dict[str, Callable[[Reading, Snapshot, View], Page]] = {
+    "": overview.page,
+    "graph": graph.page,
+    "unprotected": unprotected.page,
+    "host": host.page,
+    "partition": partition.page,
+    "search": search.page,
+}
+
+
+def render(reading: Reading, view: View) -> Page:
+    """Never fails: a refresh that did would leave old verdicts on the screen."""
+    try:
+        return _render(reading, view)
+    except InputError as error:
+        return _apology("This link does not match the fleet", str(error), button("Clear the filters", url(view.page)))
+    except ExporterError as error:
+        return _apology("This page needs an answer from the exporter", sentence(str(error)))
+    except Exception:
+        log.exception("Drawing the page %r failed on a bug", view.page)
+        return _apology("This page could not be drawn", "That is a bug in sparehost. The dashboard's log has more.")
+
+
+def _render(reading: Reading, view: View) -> Page:
+    if view.page == "troubleshooting":
+        return troubleshooting.page(reading, view)
+    if view.page not in _PAGES_OF_A_PLAN:
+        hint = suggestion(view.page, [*_PAGES_OF_A_PLAN, *NAVIGATION]) or "."
+        return _apology("No such page", f"There is no page {shortened(view.page, 80)!r}{hint}")
+    if reading.snapshot is None:
+        return overview.without_a_plan(reading)
+    return _PAGES_OF_A_PLAN[view.page](reading, reading.snapshot, view)
+
+
+def _apology(title: str, text: str, way_on: Content = None) -> Page:
+    return Page(title, [heading(title), message(text, way_on or button("Go to the overview", url("")))])

@@ -1,0 +1,124 @@
+"""The partitions as a graph."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dash import html
+from dash.development.base_component import Component
+
+from sparehost.errors import ExporterError
+from sparehost.report.details import StoredReservation
+from sparehost.report.report import Status
+from sparehost.text import counted
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.graph.clusters import NO_PARTITION, Block, Cluster, blocks, clusters, with_context
+from sparehost_dashboard.graph.scene import Scene, opening
+from sparehost_dashboard.tables import paged
+from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.widgets import Content, Page, attributes, button, chips, form, heading, joined, message
+
+MOST_HOSTS_DRAWN = 200
+_BLOCKS_ON_A_PAGE, _SUMMARIES_ON_A_PAGE = 6, 60
+
+
+def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    found = clusters(snapshot, view)
+    count = sum(len(cluster.hosts) for cluster in found)
+    if not found:
+        lead, body = "", [message("No host matches these filters.", button("Show the whole fleet", url("graph")))]
+    elif count > MOST_HOSTS_DRAWN and not view["partition"]:
+        lead, body = _summaries(snapshot, view, found)
+    else:
+        lead, body = _hosts(reading, snapshot, view, found, count)
+    links = [
+        button("About this partition", url("partition", id=view["partition"]))
+        if view["partition"] in snapshot.partitions
+        else None,
+        button("All partitions", view.changed(partition=None)) if view["partition"] else None,
+    ]
+    sections = [
+        heading("Partition graph", f"{counted(count, 'host')}. {lead}", aside=html.Div(links, className="controls")),
+        _filters(snapshot, view),
+        form(view.changed(), "q", "Filter by host name", view["q"], "Filter", "beside"),
+        *body,
+    ]
+    return Page("Partition graph", sections)
+
+
+def _filters(snapshot: Snapshot, view: View) -> Component:
+    statuses = Counter(snapshot.hosts[name].status for c in clusters(snapshot, view, "status") for name in c.hosts)
+    zones = Counter(cluster.zone for cluster in clusters(snapshot, view, "zone") for _ in cluster.hosts)
+    rows = [
+        chips(view, "status", ((status.value, statuses[status]) for status in Status), marked=True),
+        chips(view, "zone", ((zone, zones[zone]) for zone in snapshot.zones)),
+    ]
+    return html.Div(rows, className="filters")
+
+
+def _summaries(snapshot: Snapshot, view: View, found: list[Cluster]) -> tuple[str, list[Content]]:
+    shown, pager = paged(view, found, _SUMMARIES_ON_A_PAGE, "partitions")
+    scene = Scene(snapshot, view, [cluster.zone for cluster in shown])
+    for cluster in shown:
+        scene.add_summary(cluster)
+    links = [
+        html.Li([html.A(cluster.title, href=opening(view, cluster)), f" {cluster.description}"]) for cluster in shown
+    ]
+    lead = "Each node is a partition, shaped like its worst host. Click one to open it."
+    return lead, [_canvas(scene), pager, _as_text(links)]
+
+
+def _hosts(
+    reading: Reading, snapshot: Snapshot, view: View, found: list[Cluster], count: int
+) -> tuple[str, list[Content]]:
+    every = [block for cluster in found for block in blocks(snapshot, cluster)]
+    shown, pager = paged(view, every, _BLOCKS_ON_A_PAGE if count > MOST_HOSTS_DRAWN else len(every), "parts")
+    lead = "An arrow leads from a source to its spare, and is dashed if that is not ready."
+    if len(every) > len(found):
+        lead += " A large partition comes in parts, worst first, each with a few of its spares."
+    try:
+        spares_of = _spares_of(reading, shown)
+    except ExporterError:
+        spares_of, lead = {}, "The arrows to their spares cannot be read from the exporter now."
+    scene = Scene(snapshot, view, [block.cluster.zone for block in shown])
+    for block in shown:
+        scene.add_block(with_context(snapshot, block, spares_of), spares_of)
+    return lead, [_canvas(scene), pager, _as_text([_block_as_text(snapshot, block) for block in shown])]
+
+
+def _spares_of(reading: Reading, shown: Sequence[Block]) -> dict[str, list[str]]:
+    """By what is stored. One partition's reservations are far fewer to read than its zone's."""
+    drawn, homes = {name for block in shown for name in block.sources}, {block.cluster.partition for block in shown}
+    if len(homes) == 1 and NO_PARTITION not in homes:
+        stored = reading.ask("reservations", list[StoredReservation], partition=homes.pop())
+    else:
+        zones = sorted({block.cluster.zone for block in shown})
+        stored = [r for zone in zones for r in reading.ask("reservations", list[StoredReservation], zone=zone)]
+    spares_of: dict[str, list[str]] = {}
+    for reservation in stored:
+        for source in drawn.intersection(reservation.source_hosts):
+            spares_of.setdefault(source, []).append(reservation.target_host)
+    return spares_of
+
+
+def _canvas(scene: Scene) -> Component:
+    zoom = [
+        html.Button(text, className="button", **attributes(data_zoom=factor))
+        for text, factor in (("Zoom in", 1.4), ("Zoom out", 0.7), ("Fit", 0))
+    ]
+    about = attributes(data_scene=scene.as_json(), aria_label="The partition graph. Its links follow as a list.")
+    return html.Section(
+        [html.Div(id="graph", role="img", **about), html.Div(zoom, className="controls")], className="scene"
+    )
+
+
+def _block_as_text(snapshot: Snapshot, block: Block) -> Component:
+    hosts = [
+        html.A(f"{name} ({snapshot.hosts[name].status})", href=url("host", name=name))
+        for name in (*block.spares, *block.sources)
+    ]
+    return html.Li([html.B(f"{block.title} ({block.cluster.description}): "), *joined(hosts)])
+
+
+def _as_text(items: list[Content]) -> Component:
+    """A canvas is out of reach for a keyboard and a screen reader."""
+    return html.Details([html.Summary("The graph as a list of links"), html.Ul(items)], className="card")

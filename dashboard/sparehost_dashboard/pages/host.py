@@ -1,0 +1,177 @@
+"""One host's way through the five steps."""
+
+from dash import html
+from dash.development.base_component import Component
+
+from sparehost.errors import ExporterError
+from sparehost.report.activity import Event
+from sparehost.report.details import HostDetail, LinkDetail, Outcome, StepResult, VMDetail
+from sparehost.report.reasons import REASONS
+from sparehost.report.report import Status
+from sparehost.text import listed
+from sparehost_dashboard import risks
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.pages.matches import matches
+from sparehost_dashboard.tables import Column, Row, event_list, paged, spare_table, table
+from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.widgets import (
+    Content,
+    Page,
+    advice,
+    ago,
+    badge,
+    button,
+    card,
+    facts,
+    form,
+    heading,
+    host_link,
+    message,
+    note,
+    partition_link,
+)
+from sparehost_dashboard.words import memory, resources, sentence
+
+_VMS_ON_A_PAGE, _SPARES_ON_A_PAGE, _MOST_EVENTS, _MOST_BLOCKING = 15, 5, 10, 5
+_OUTCOMES = {Outcome.PASSED: "passed", Outcome.FAILED: "drops out here", Outcome.SKIPPED: "not reached"}
+
+
+def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    name = view["name"]
+    if name not in snapshot.hosts:
+        return matches(reading, snapshot, name, "No such host" if name else "Find a host")
+    try:
+        detail = reading.host(name)
+    except ExporterError:
+        verdict = snapshot.hosts[name]
+        last = message("Its details cannot be read from the exporter now.", verdict.evidence)
+        return Page(name, [heading([name, badge(verdict.status)], above="Host"), last])
+    lead = f"Last known: {detail.headline}" if reading.stale else detail.headline
+    in_graph = url("graph", partition=detail.verdict.partition, q=None if detail.verdict.partition else name)
+    history = reading.recent("events", list[Event], host=name, limit=_MOST_EVENTS)
+    sections = [
+        heading([name, badge(detail.verdict.status)], lead, above="Host", aside=button("Show in the graph", in_graph)),
+        _action(detail),
+        card(
+            "Its way through the steps", html.Ol([_step(s, detail) for s in detail.steps], className="way"), kind="wide"
+        ),
+        _facts(detail, reading.now),
+        card(
+            "Could it fail over to another host?",
+            form(view.changed(), "to", "Name of the other host", view["to"], "Check"),
+            kind="question",
+        ),
+        _pair(reading, name, view["to"].strip()),
+        _spares(detail, view, reading.now),
+        _vms(detail, view),
+        card("History", event_list(history, reading.now, with_hosts=False)),
+    ]
+    return Page(name, sections)
+
+
+def _action(detail: HostDetail) -> Component | None:
+    verdict, blocking = detail.verdict, [vm for vm in detail.vms if vm.blocking]
+    parts: list[Content] = [html.P(advice(detail.remedy), className="remedy")] if detail.remedy else []
+    if blocking:
+        parts += [html.H3("Blocking VMs"), _vm_table(blocking[:_MOST_BLOCKING], kind="blocking")]
+    if len(blocking) > _MOST_BLOCKING:
+        parts.append(note(f"And {len(blocking) - _MOST_BLOCKING:,} more, at the top of its VMs below."))
+    if verdict.caveats:
+        parts += [html.H3("Caveats") if parts else None, html.Ul([html.Li(caveat) for caveat in verdict.caveats])]
+    if not parts:
+        return None
+    if not detail.remedy:
+        return card("Caveats", *parts, kind=f"problem {Status.PARTIAL}")
+    more = verdict.reason and html.A("More on this reason", href=url("troubleshooting", reason=verdict.reason))
+    return card("What to do", *parts, aside=more, kind=f"problem {verdict.status}")
+
+
+def _step(step: StepResult, detail: HostDetail) -> Component:
+    verdict = detail.verdict
+    body: list[Content] = [html.H3([step.title, html.Span(_OUTCOMES[step.outcome], className="outcome")])]
+    dropped = step.step == verdict.step and verdict.reason is not None
+    if dropped and verdict.reason:
+        body.append(html.P(html.B(REASONS[verdict.reason].title)))
+    body.append(html.P(step.text))
+    if dropped and verdict.peer:
+        compare = html.A("Why not fail over to it?", href=url("host", name=detail.name, to=verdict.peer))
+        body.append(html.P(["The other host: ", host_link(verdict.peer), " · ", compare]))
+        body.append(html.Ul([html.Li(line) for line in detail.peer_differences]))
+    return html.Li(body, className=step.outcome.value)
+
+
+def _facts(detail: HostDetail, now: float) -> Component:
+    verdict = detail.verdict
+    own = facts(
+        State=verdict.state.value,
+        Status_since=ago(now, verdict.since),
+        Zone=verdict.zone,
+        Partition=partition_link(verdict.partition) if verdict.partition else "none",
+        Lands_on=verdict.landing and host_link(verdict.landing),
+        VMs_at_risk=f"{risks.Entry(detail.name, verdict).vms_at_risk:,} of {verdict.vms:,}",
+        Capacity=resources(detail.capacity) if detail.capacity else "not reported",
+        Allocated=resources(detail.load),
+        Aggregates=", ".join(detail.aggregates),
+        Traits=_folded(list(detail.traits)),
+        Labels=_folded([f"{key}={value}" for key, value in detail.labels.items()]),
+    )
+    return card("Facts", own, kind="narrow")
+
+
+def _folded(items: list[str]) -> Content:
+    """A real hypervisor has about a hundred traits."""
+    if len(items) <= 4:
+        return ", ".join(items)
+    return html.Details([html.Summary(listed(items, 2)), ", ".join(items[2:])])
+
+
+def _pair(reading: Reading, source: str, target: str) -> Component:
+    body: list[Content] = [note("Name any host, to see whether it could take this one's VMs, and why not.")]
+    if target:
+        try:
+            body = _link(reading.ask("link", LinkDetail, source=source, target=target))
+        except ExporterError as error:
+            body = [html.P(sentence(str(error)), className="alarm")]
+    return html.Section(body, className="card answer sought" if target else "card answer", role="status")
+
+
+def _link(link: LinkDetail) -> list[Content]:
+    answer = html.Span(
+        "Yes" if link.linked else "No", className=f"badge mark {'spare' if link.linked else 'unprotected'}"
+    )
+    body: list[Content] = [html.P([answer, " ", link.summary])]
+    for title, lines in (
+        ("Also in the way", link.obstacles[1:]),
+        ("Blocking VMs", [listed(link.blocking_vms, _MOST_BLOCKING)] if link.blocking_vms else []),
+        ("How they differ", link.differences),
+    ):
+        if lines:
+            body += [html.H3(title), html.Ul([html.Li(line) for line in lines])]
+    return [*body, note(html.A("Ask the other way round", href=url("host", name=link.target, to=link.source)))]
+
+
+def _spares(detail: HostDetail, view: View, now: float) -> Component:
+    spares = sorted(detail.spares, key=lambda spare: (spare.needed_by != detail.name, not spare.ready))
+    shown, pager = paged(view, spares, _SPARES_ON_A_PAGE, "spares", "spares")
+    body = [spare_table(shown, now), pager] if spares else [note("No stored reservation lists it as a source.")]
+    if detail.reservation:
+        body += [html.H3("Its own reservation"), spare_table([detail.reservation], now)]
+    return card("Its spares", *body)
+
+
+def _vms(detail: HostDetail, view: View) -> Component:
+    if not detail.vms:
+        return card("Its VMs", note("It runs none."))
+    shown, pager = paged(view, sorted(detail.vms, key=lambda vm: vm.id != view["vm"]), _VMS_ON_A_PAGE, "VMs")
+    return card("Its VMs", _vm_table(list(shown), view["vm"]), pager)
+
+
+def _vm_table(vms: list[VMDetail], sought: str = "", kind: str = "") -> Component:
+    def row(vm: VMDetail) -> Row:
+        trouble = ": ".join(filter(None, ["blocking" if vm.blocking else "", vm.obstacle]))
+        size = f"{memory(vm.memory)}, {vm.vcpus} vCPUs" if vm.flavor else "unknown"
+        cells = [html.Code(vm.id), vm.flavor or "unknown", size, vm.project, vm.state.value]
+        return Row([*cells, trouble and html.B(trouble, className="alarm")], "found" if vm.id == sought else "")
+
+    columns = [Column("VM"), Column("Flavor"), Column("Size"), Column("Project"), Column("State"), Column("Obstacle")]
+    return table(columns, map(row, vms), kind)

@@ -1,0 +1,55 @@
+"""The hosts that someone may have meant."""
+
+from dash import html
+from dash.development.base_component import Component
+
+from sparehost.report.details import Match
+from sparehost.text import nearest, shortened
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.tables import Column, Row, table
+from sparehost_dashboard.urls import url
+from sparehost_dashboard.widgets import Page, badge, form, heading, host_link, message, note
+
+MOST_MATCHES = 30
+_MOST_NAMES_COMPARED = 500
+
+
+def find(reading: Reading, snapshot: Snapshot, text: str) -> list[Match]:
+    """Exact matches first. Without the exporter, only the names of hosts can be searched."""
+    if not text.strip():
+        return []
+    if reading.error is not None:
+        names = [name for name in snapshot.hosts if text.strip().lower() in name.lower()]
+        return [Match(host=name) for name in sorted(names, key=len)[: MOST_MATCHES + 1]]
+    found = reading.ask("search", list[Match], q=text[:300], limit=MOST_MATCHES + 1)
+    return [match for match in found if match.host in snapshot.hosts]
+
+
+def matches(reading: Reading, snapshot: Snapshot, text: str, title: str) -> Page:
+    found, quoted = find(reading, snapshot, text), repr(shortened(text, 80))
+    body: Component
+    if found:
+        rows = [
+            Row([host_link(m.host, vm=m.vm), badge(snapshot.hosts[m.host].status), m.vm and html.Code(m.vm)])
+            for m in found[:MOST_MATCHES]
+        ]
+        more = note(f"These are the first {MOST_MATCHES}. Type more to narrow them.") if found[MOST_MATCHES:] else None
+        body = html.Section([table([Column("Host"), Column("Status"), Column("VM")], rows), more], className="card")
+    elif text.strip():
+        meant = _meant(text, snapshot)
+        body = message(
+            f"No host's name holds {quoted}." if reading.error else f"No host's name or VM's id holds {quoted}.",
+            meant and ["Did you mean ", host_link(meant), "?"],
+            "VMs cannot be searched without the exporter." if reading.error else "It may have left the inventory.",
+        )
+    else:
+        body = message("Type a part of a host's name, or of a VM's id.")
+    lead = f"These match {quoted}." if found else None
+    return Page(title, [heading(title, lead), form(url("search"), "q", "Host name or VM id", text), body])
+
+
+def _meant(text: str, snapshot: Snapshot) -> str | None:
+    """Comparing with every name of a large fleet is slow, so keep those that share the most letter pairs."""
+    pairs = {text[i : i + 2] for i in range(min(len(text), 100) - 1)}
+    likely = sorted(snapshot.hosts, key=lambda name: -sum(pair in name for pair in pairs))
+    return nearest(text, likely[:_MOST_NAMES_COMPARED])

@@ -1,0 +1,95 @@
+"""One partition: its members, its spares and what it tolerates."""
+
+from collections import Counter
+
+from dash import html
+from dash.development.base_component import Component
+
+from sparehost.report.report import PartitionReport, Status
+from sparehost.text import counted, nearest, shortened
+from sparehost_dashboard import risks
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.tables import Column, Row, paged, spare_table, table
+from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.widgets import (
+    Page,
+    badge,
+    button,
+    card,
+    chips,
+    heading,
+    host_link,
+    message,
+    note,
+    partition_link,
+    tile,
+)
+from sparehost_dashboard.words import memory, resources
+
+_MEMBERS_ON_A_PAGE, _SPARES_ON_A_PAGE = 25, 8
+
+
+def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    partition = snapshot.partitions.get(view["id"])
+    if partition is None:
+        return _unknown(snapshot, view["id"])
+    spares = sorted((s for s in snapshot.spares.values() if s.partition == partition.id), key=lambda s: s.ready)
+    shown, pager = paged(view, spares, _SPARES_ON_A_PAGE, "spares", "spares")
+    in_graph = button("Show in the graph", url("graph", partition=partition.id))
+    sections = [
+        heading(partition.id, _tolerance(partition, reading.stale), above="Partition", aside=in_graph),
+        _tiles(partition, sum(spare.ready for spare in spares)),
+        card("What sets it apart", html.P(html.Code(partition.description))),
+        card("Spares", spare_table(shown, reading.now) if spares else note("None is stored."), pager),
+        _members(snapshot, partition, view),
+    ]
+    return Page(f"Partition {partition.id}", sections)
+
+
+def _tolerance(partition: PartitionReport, stale: bool) -> str:
+    if partition.tolerates:
+        text = f"Any {partition.tolerates:,} of its {len(partition.hosts):,} hosts can fail and get a ready spare."
+    else:
+        text = "It tolerates no failure: not every member would get a ready spare."
+    return f"Last known: {text}" if stale else text
+
+
+def _tiles(partition: PartitionReport, ready: int) -> Component:
+    phases = " · ".join(f"{count:,}\xa0{phase}" for phase, count in partition.spares.items())
+    tiles = [
+        tile("Tolerates", counted(partition.tolerates, "failure"), "at the same time"),
+        tile("Members", f"{len(partition.hosts):,}", f"in zone {partition.zone}" if partition.zone else "in no zone"),
+        tile("Spares ready", f"{ready:,} of {partition.wanted_spares:,} wanted", phases),
+        tile("Reserved", memory(partition.reserved["memory"]), f"Free on other members: {resources(partition.free)}"),
+    ]
+    return html.Div(tiles, className="tiles")
+
+
+def _members(snapshot: Snapshot, partition: PartitionReport, view: View) -> Component:
+    def row(entry: risks.Entry) -> Row:
+        v = entry.verdict
+        why = risks.title_of(v) if v.reason else ""
+        return Row([host_link(entry.name), badge(v.status), f"{v.vms:,}", memory(v.memory), f"{v.ready_spares:,}", why])
+
+    entries = [risks.Entry(name, snapshot.hosts[name]) for name in partition.hosts if name in snapshot.hosts]
+    counts, status = Counter(entry.verdict.status for entry in entries), view.choice("status", list(Status))
+    chosen = sorted((entry for entry in entries if status in ("", entry.verdict.status)), key=risks.worst_first)
+    shown, pager = paged(view, chosen, _MEMBERS_ON_A_PAGE, "members")
+    numbers = [Column(title, "number") for title in ("VMs", "Allocated", "Ready spares")]
+    return card(
+        "Members",
+        chips(view, "status", ((s.value, counts[s]) for s in Status), marked=True),
+        table([Column("Host"), Column("Status"), *numbers, Column("Reason", "prose")], map(row, shown)),
+        pager,
+    )
+
+
+def _unknown(snapshot: Snapshot, wanted: str) -> Page:
+    meant = nearest(wanted, snapshot.partitions)
+    body = message(
+        f"There is no partition {shortened(wanted, 80)!r}." if wanted else "This link names no partition.",
+        meant and ["Did you mean ", partition_link(meant), "?"],
+        wanted and "A partition goes when it merges with another, or when fewer than two members are left.",
+        button("See all partitions", url("graph")),
+    )
+    return Page("No such partition", [heading("No such partition"), body])

@@ -1,0 +1,92 @@
+"""Where hosts drop out, and the table from symptom to remedy. It must work without a plan too."""
+
+from collections import Counter
+
+from dash import html
+from dash.development.base_component import Component
+
+from sparehost.report.reasons import REASONS, STEPS, Advice
+from sparehost.report.report import AT_RISK, Status
+from sparehost.report.symptoms import SYMPTOMS, Symptom
+from sparehost.text import counted, shortened
+from sparehost_dashboard import charts
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.tables import Column, Row, table
+from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.widgets import Content, Page, advice, attributes, card, heading, note
+
+_ADVICE = (Column("Cause", "prose"), Column("Check", "prose"), Column("Remedy", "prose"))
+
+
+def page(reading: Reading, view: View) -> Page:
+    snapshot = reading.snapshot
+    unknown = [
+        f"There is no {name} {shortened(view[name], 80)!r}. All that there are follow."
+        for name, known in (("reason", REASONS), ("symptom", SYMPTOMS))
+        if view[name] and view[name] not in known
+    ]
+    lead = " ".join(unknown) or "A host is protected once it has come through five steps. See where hosts drop out."
+    sections = [
+        heading("Troubleshooting", lead),
+        *(_steps(snapshot) if snapshot else (None, None)),
+        card("When a host is not protected", _reasons(snapshot, view)),
+        card("When sparehost itself is unwell", _symptoms(reading, view)),
+    ]
+    return Page("Troubleshooting", sections)
+
+
+def _steps(snapshot: Snapshot) -> tuple[Component, Component]:
+    judged = [verdict for verdict in snapshot.hosts.values() if verdict.status is not Status.EXCLUDED]
+    dropped = Counter(verdict.step for verdict in judged)
+    at_risk = Counter(verdict.step for verdict in judged if verdict.status in AT_RISK)
+    stages, rows = [("Hosts judged", len(judged))], []
+    for step, title in STEPS.items():
+        stages.append((f"After step {step}", stages[-1][1] - dropped[step]))
+        rows.append(Row([f"{step}. {title}", _hosts(dropped[step], step=step), f"{at_risk[step]:,}"]))
+    described = attributes(aria_label=", ".join(f"{name}: {count}" for name, count in stages))
+    columns = [Column("Step"), Column("Drop out", "number"), Column("Of them at risk", "number")]
+    return (
+        card("Hosts left after each step", html.Div(charts.funnel(stages), role="img", **described), kind="half"),
+        card(
+            "Hosts that drop out",
+            table(columns, rows, "steps"),
+            note("An idle host can drop out too, but has no VM to lose."),
+            kind="half",
+        ),
+    )
+
+
+def _reasons(snapshot: Snapshot | None, view: View) -> Component:
+    counts = Counter(verdict.reason for verdict in snapshot.hosts.values()) if snapshot else None
+    rows = [
+        _row(view, "reason", reason, entry, "unknown" if counts is None else _hosts(counts[reason], reason=reason))
+        for reason, entry in REASONS.items()
+    ]
+    return table([Column("Symptom", "prose"), Column("Now", "tight"), *_ADVICE], rows, "advice")
+
+
+def _symptoms(reading: Reading, view: View) -> Component:
+    def state(symptom: Symptom) -> Content:
+        if reading.error is not None:
+            return "unknown"
+        if symptom not in reading.symptoms:
+            return html.Span("no", className="soft")
+        return html.Span("yes", className="badge mark unprotected")
+
+    messages = {} if reading.error else reading.symptoms
+    rows = [_row(view, "symptom", s, entry, state(s), messages.get(s)) for s, entry in SYMPTOMS.items()]
+    return table([Column("Symptom", "prose"), Column("Now", "tight"), *_ADVICE], rows, "advice")
+
+
+def _row(view: View, parameter: str, name: str, entry: Advice, now: Content, live: str | None = None) -> Row:
+    title = html.A(entry.title, href=url("troubleshooting", **{parameter: name}), className="title")
+    code = html.P(f"Step {entry.step} · {name}" if entry.step else str(name), className="soft")
+    cause = [entry.cause, html.P(shortened(live, 400), className="alarm")] if live else entry.cause
+    cells = [[title, code], now, cause, advice(entry.check), advice(entry.remedy)]
+    return Row(cells, "highlight" if view[parameter] == name else "")
+
+
+def _hosts(count: int, **query: object) -> Component:
+    if not count:
+        return html.Span("none", className="soft")
+    return html.A(counted(count, "host"), href=url("unprotected", **query), className="count")

@@ -1,0 +1,157 @@
+"""The hosts at risk, grouped by cause or as one list."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dash import html
+from dash.development.base_component import Component
+
+from sparehost.report.reasons import REASONS, STEPS
+from sparehost.report.report import AT_RISK, Status
+from sparehost.text import counted, shortened
+from sparehost_dashboard import risks
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.tables import Column, Row, paged, table
+from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.widgets import (
+    Content,
+    Page,
+    advice,
+    ago,
+    attributes,
+    badge,
+    button,
+    card,
+    chips,
+    form,
+    heading,
+    host_link,
+    joined,
+    message,
+    note,
+)
+from sparehost_dashboard.words import memory
+
+_HOSTS_ON_A_PAGE, _GROUPS_ON_A_PAGE, _HOSTS_IN_A_GROUP, _MOST_SPARES_NAMED = 25, 10, 3, 5
+_NARROWING = ("reason", "step", "cause", "partition", "q")
+_LARGEST_FIRST = ("vms", "memory", "since")
+
+
+def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    entries = risks.in_order(risks.select(snapshot, view), view)
+    harmless = bool(view["status"]) and view["status"] not in AT_RISK
+    as_list = (view.choice("view", ("causes", "list")) or ("list" if harmless else "causes")) == "list"
+    title = f"{view['status'].title()} hosts" if view["status"] else "Unprotected hosts"
+    vms, size = sum(e.vms_at_risk for e in entries), sum(e.verdict.memory_at_risk for e in entries)
+    lead = f"{counted(len(entries), 'host')}, with {counted(vms, 'VM')} and {memory(size)} of memory at risk."
+    export = button("Export CSV", url("unprotected.csv", **view.query), download="unprotected.csv")
+    if not entries:
+        body = _nothing(reading, view)
+    elif as_list:
+        shown, pager = paged(view, entries, _HOSTS_ON_A_PAGE, "hosts")
+        body = html.Section([_host_table(shown, view, reading.now), pager], className="card")
+    else:
+        groups, pager = paged(view, risks.by_cause(entries), _GROUPS_ON_A_PAGE, "problems")
+        body = html.Div([*(_group(group, view, reading.now) for group in groups), pager], className="stack")
+    sections = [
+        heading(title, lead, aside=html.Div([_switch(view, as_list), export], className="controls")),
+        _filters(snapshot, view),
+        form(view.changed(), "q", "Filter by host name", view["q"], "Filter", "beside"),
+        body,
+        None if harmless else _on_spares(snapshot, view),
+    ]
+    return Page(title, sections)
+
+
+def _switch(view: View, as_list: bool) -> Component:
+    links = [
+        html.A(text, href=view.changed(view=value), **attributes(aria_current="true" if chosen else None))
+        for text, value, chosen in (("By cause", "causes", not as_list), ("As a list", "list", as_list))
+    ]
+    return html.Nav(links, className="switch", **attributes(aria_label="Grouping"))
+
+
+def _filters(snapshot: Snapshot, view: View) -> Component:
+    zones = Counter(entry.verdict.zone for entry in risks.select(snapshot, view, ignoring="zone"))
+    statuses = Counter(e.verdict.status for e in risks.select(snapshot, view, ignoring="status"))
+    if view["status"]:
+        statuses[Status(view["status"])] = zones[view["zone"]] if view["zone"] else zones.total()
+    narrowed = [
+        html.A(f"{name}: {view[name]}", href=view.changed(**{name: None}), className="chip removable", title="Remove")
+        for name in _NARROWING
+        if view[name]
+    ]
+    rows = [
+        chips(view, "status", ((status.value, statuses[status]) for status in Status), marked=True),
+        chips(view, "zone", ((zone, zones[zone]) for zone in snapshot.zones)),
+        html.Div([html.Span("Only", className="label"), *narrowed], className="chips") if narrowed else None,
+    ]
+    return html.Div(rows, className="filters")
+
+
+def _nothing(reading: Reading, view: View) -> Component:
+    if any(view[name] for name in ("zone", "status", *_NARROWING)):
+        return message("No host matches these filters.", button("Show all hosts at risk", url("unprotected")))
+    if reading.stale:
+        return message("No host was at risk when the data was last current.", "That may have changed.")
+    return message("No host is down, unprotected, pending or partial.")
+
+
+def _group(group: risks.Group, view: View, now: float) -> Component:
+    count, step = len(group.entries), group.entries[0].verdict.step
+    summary = [
+        counted(count, "host"),
+        f"{counted(group.vms_at_risk, 'VM')} and {memory(group.memory_at_risk)} at risk",
+    ]
+    where = step and html.A(f"Step {step}: {STEPS[step]}", href=url("troubleshooting", reason=group.reason))
+    remedies = ["Make sure that the host is fenced, then evacuate it."] if group.down else []
+    remedies += [REASONS[group.reason].remedy] if group.reason else []
+    more = html.A(f"All {count:,} hosts with this problem", href=group.list_url(view))
+    return card(
+        [group.title, group.cause and html.Span(group.cause, className="tag")],
+        html.P(joined(filter(None, [*summary, where]), " · "), className="soft"),
+        html.P([html.B("What to do: "), *advice(" ".join(remedies))], className="remedy") if remedies else None,
+        _host_table(group.entries[:_HOSTS_IN_A_GROUP], view, now, grouped=True),
+        note(more) if count > _HOSTS_IN_A_GROUP else None,
+        kind=f"problem {group.status}",
+    )
+
+
+def _host_table(entries: Sequence[risks.Entry], view: View, now: float, *, grouped: bool = False) -> Component:
+    def column(title: str, key: str, kind: str = "") -> Column:
+        if grouped:
+            return Column(title, kind)
+        sort = view["sort"] or "status"
+        order = {key: "ascending", f"-{key}": "descending"}.get(sort)
+        descend = order == "ascending" if order else key in _LARGEST_FIRST
+        return Column(title, kind, html.A(title, href=view.changed(sort=f"-{key}" if descend else key)), order)
+
+    def row(entry: risks.Entry) -> Row:
+        v = entry.verdict
+        evidence = shortened(v.evidence or (f"Lands on {v.landing}." if v.landing else ""), 320)
+        title = f"Step {v.step}: {risks.title_of(v)}" if v.step else risks.title_of(v)
+        why: Content = evidence if grouped else [html.P(html.B(title)), html.P(evidence, className="soft")]
+        risk = [f"{entry.vms_at_risk:,} of {v.vms:,}", memory(v.memory_at_risk)]
+        return Row([host_link(entry.name), badge(v.status), v.zone, *risk, ago(now, v.since), why])
+
+    columns = [
+        column("Host", "host"),
+        column("Status", "status"),
+        column("Zone", "zone"),
+        column("VMs at risk", "vms", "number"),
+        column("Memory", "memory", "number"),
+        column("Since", "since", "tight"),
+        column("Evidence" if grouped else "Step and reason", "step", "prose"),
+    ]
+    return table(columns, map(row, entries), "hosts")
+
+
+def _on_spares(snapshot: Snapshot, view: View) -> Component | None:
+    """Without these, the list would not add up to the overview's count of VMs."""
+    exposed = {n: vms for n, vms in snapshot.exposed_spares.items() if view["zone"] in ("", snapshot.hosts[n].zone)}
+    if not exposed:
+        return None
+    names = joined(host_link(name) for name in list(exposed)[:_MOST_SPARES_NAMED])
+    more = f" and {len(exposed) - _MOST_SPARES_NAMED:,} more" if len(exposed) > _MOST_SPARES_NAMED else ""
+    text = f"{counted(sum(exposed.values()), 'VM')} on spares that are not yet empty, with no other spare ready: "
+    return card("Also at risk", html.P([text, *names, more, "."]))

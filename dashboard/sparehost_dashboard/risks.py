@@ -1,0 +1,114 @@
+"""Choosing, ordering and grouping the hosts that need attention. Every verdict is the exporter's."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from sparehost.report.reasons import REASONS, STEPS, Reason
+from sparehost.report.report import AT_RISK, HostVerdict, Status
+from sparehost_dashboard.feed import Snapshot
+from sparehost_dashboard.urls import View, url
+
+RANKS = {status: rank for rank, status in enumerate(Status)}
+
+
+class Entry(NamedTuple):
+    name: str
+    verdict: HostVerdict
+
+    @property
+    def vms_at_risk(self) -> int:
+        return 0 if self.verdict.status is Status.EXCLUDED else self.verdict.vms - self.verdict.protected_vms
+
+
+def worst_first(entry: Entry) -> tuple[int, bool, int, str]:
+    return RANKS[entry.verdict.status], entry.verdict.landing is not None, -entry.vms_at_risk, entry.name
+
+
+SORTS: dict[str, Callable[[Entry], Any]] = {
+    "host": lambda entry: entry.name,
+    "status": worst_first,
+    "zone": lambda entry: entry.verdict.zone,
+    "vms": lambda entry: entry.vms_at_risk,
+    "memory": lambda entry: entry.verdict.memory_at_risk,
+    "step": lambda entry: entry.verdict.step or 0,
+    "since": lambda entry: entry.verdict.since or 0,
+}
+
+
+class Group(NamedTuple):
+    """Hosts that have one problem."""
+
+    down: bool
+    reason: Reason | None
+    cause: str | None
+    entries: list[Entry]
+
+    @property
+    def title(self) -> str:
+        return title_of(self.entries[0].verdict)
+
+    @property
+    def status(self) -> Status:
+        return min((entry.verdict.status for entry in self.entries), key=RANKS.__getitem__)
+
+    @property
+    def vms_at_risk(self) -> int:
+        return sum(entry.vms_at_risk for entry in self.entries)
+
+    @property
+    def memory_at_risk(self) -> int:
+        return sum(entry.verdict.memory_at_risk for entry in self.entries)
+
+    def list_url(self, view: View | None = None) -> str:
+        own = {"reason": self.reason, "cause": self.cause, "status": self.status if self.down else None}
+        narrowed = {name: value for name, value in own.items() if value}
+        return url("unprotected", **{**(view.query if view else {}), **narrowed, "view": "list", "page": None})
+
+
+def title_of(verdict: HostVerdict) -> str:
+    reason = REASONS[verdict.reason].title if verdict.reason else ""
+    if verdict.status is not Status.DOWN:
+        return reason or "Nothing stands in the way"
+    fate = "Down, with a spare to land on" if verdict.landing else "Down, with no spare to land on"
+    return f"{fate}. {reason}" if reason else fate
+
+
+def at_risk(snapshot: Snapshot) -> list[Entry]:
+    return sorted((Entry(name, v) for name, v in snapshot.hosts.items() if v.status in AT_RISK), key=worst_first)
+
+
+def select(snapshot: Snapshot, view: View, ignoring: str = "") -> list[Entry]:
+    """The hosts at risk that a URL asks for. Naming a status, a step or a reason also reaches those that are not."""
+    wanted = {
+        "zone": view.choice("zone", snapshot.zones),
+        "status": view.choice("status", list(Status)),
+        "reason": view.choice("reason", list(Reason)),
+        "step": view.choice("step", [str(step) for step in STEPS]),
+        "partition": view.choice("partition", snapshot.partitions),
+        "cause": view["cause"],
+    }
+    filters = [(name, value) for name, value in wanted.items() if value and name != ignoring]
+    any_status = any(name in ("status", "reason", "step") for name, _ in filters)
+    text = view["q"].strip().lower()
+    return [
+        Entry(host, verdict)
+        for host, verdict in snapshot.hosts.items()
+        if (any_status or verdict.status in AT_RISK)
+        and text in host.lower()
+        and all(str(getattr(verdict, name)) == value for name, value in filters)
+    ]
+
+
+def in_order(entries: Iterable[Entry], view: View) -> list[Entry]:
+    sort = view.choice("sort", [*SORTS, *(f"-{name}" for name in SORTS)]) or "status"
+    return sorted(sorted(entries, key=worst_first), key=SORTS[sort.removeprefix("-")], reverse=sort.startswith("-"))
+
+
+def by_cause(entries: Iterable[Entry]) -> list[Group]:
+    """Worst first. Each keeps the order of its hosts."""
+    groups: dict[object, Group] = {}
+    for entry in entries:
+        verdict = entry.verdict
+        key = (verdict.status is Status.DOWN, verdict.reason, verdict.cause)
+        groups.setdefault((*key, verdict.landing is None), Group(*key, [])).entries.append(entry)
+    return sorted(groups.values(), key=lambda g: (*min(map(worst_first, g.entries))[:2], -g.vms_at_risk))

@@ -1,0 +1,89 @@
+"""The frame around the pages, and the one callback that fills it."""
+
+import hashlib
+import json
+from typing import Any
+
+from dash import ClientsideFunction, Dash, Input, Output, State, dcc, html, no_update
+from dash.development.base_component import Component
+
+from sparehost_dashboard.banner import banner, freshness
+from sparehost_dashboard.faults import fault_panel
+from sparehost_dashboard.feed import Feed, Reading
+from sparehost_dashboard.pages import NAVIGATION, render
+from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.widgets import Content, attributes, form
+
+_SECTIONS = tuple(f"section-{number}" for number in range(10))
+_PLACES = ("navigation", "freshness", "demo", "banner", "about", *_SECTIONS)
+
+
+def layout() -> Component:
+    bar = [
+        html.A("sparehost", href=url(""), className="brand"),
+        html.Nav(id="navigation", **attributes(aria_label="Pages")),
+        html.Span(id="freshness"),
+        form(url("search"), "q", "Host name or VM id"),
+        html.Button(id="theme", title="Light or dark", **attributes(aria_label="Switch between light and dark")),
+    ]
+    sections = [html.Div(id=name, className="place") for name in _SECTIONS]
+    return html.Div(
+        [
+            dcc.Location(id="location", refresh=False),
+            dcc.Store(id="tick"),
+            dcc.Store(id="shown"),
+            html.Button("Skip to the content", id="skip", className="button"),
+            html.Header(html.Div(bar, className="bar"), className="top"),
+            html.Div(id="demo"),
+            html.Div(id="banner"),
+            html.Main(sections, id="content", className="stale", tabIndex="-1"),
+            html.Footer(id="about"),
+        ]
+    )
+
+
+def add_refresh_callback(app: Dash, feed: Feed, prefix: str) -> None:
+    @app.callback(
+        Output("shown", "data"),
+        Output("content", "className"),
+        *(Output(place, "children") for place in _PLACES),
+        Input("location", "pathname"),
+        Input("location", "search"),
+        Input("tick", "data"),
+        State("shown", "data"),
+    )
+    def refresh(path: str | None, search: str | None, tick: Any, shown: Any) -> list[Content]:
+        page_name = f"{path or ''}/".removeprefix(prefix)
+        view, reading = View.parse(page_name, search or "", int((tick or {}).get("width", 1280))), feed.read()
+        page = render(reading, view)
+        padding = [None] * (len(_SECTIONS) - len(page.sections))
+        contents = dict(zip(_PLACES, [*_frame(reading, view), *page.sections, *padding], strict=True))
+        # What has not changed is left alone, and so keeps its focus, selection and half-typed text.
+        digests, before = {place: _digest(c) for place, c in contents.items()}, (shown or {}).get("digests", {})
+        return [
+            {"digests": digests, "title": page.title, "url": f"{path}{search}", "at": reading.now},
+            "stale" if reading.stale else "" if reading.may_look_good else "frozen",
+            *(no_update if digests[place] == before.get(place) else contents[place] for place in _PLACES),
+        ]
+
+    in_browser: Any = app.clientside_callback
+    in_browser(ClientsideFunction("sparehost", "width"), Output("tick", "data"), Input("tick", "id"))
+    in_browser(ClientsideFunction("sparehost", "shown"), Input("shown", "data"))
+
+
+def _frame(reading: Reading, view: View) -> list[Content]:
+    status = reading.status
+    links = [
+        html.A(title, href=url(page), **attributes(aria_current="page" if page == view.page else None))
+        for page, title in NAVIGATION.items()
+    ]
+    about = status and (
+        f"sparehost {status.version} · {status.mode} mode · inventory: {status.inventory} · "
+        f"scheduler: {status.scheduler} · store: {status.store}"
+    )
+    return [links, freshness(reading), fault_panel() if status and status.demo else None, banner(reading), about]
+
+
+def _digest(content: Content) -> str:
+    text = json.dumps(content, default=lambda component: component.to_plotly_json())
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
