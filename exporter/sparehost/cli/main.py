@@ -1,33 +1,30 @@
 """The commands. Each imports what it needs when it runs, so that `plan` starts quickly."""
 
-import dataclasses
-import os
 import sys
 from pathlib import Path
 
 import click
-import msgspec
 
 from sparehost import __version__
+from sparehost.cli.common import files_argument, print_json, with_files
+from sparehost.cli.operator_tools import capture, doctor, mirror
 from sparehost.cli.options import (
     CLUSTER,
-    DASHBOARD_ONLY,
     EXPORTER,
     LOGGING,
     ONE_PASS,
     POLICY,
+    RUN,
     SERVING,
     STORE,
     with_settings,
 )
-from sparehost.config.settings import OPTIONS, Output, Settings
+from sparehost.config.settings import Output, Settings
 from sparehost.errors import InputError, SparehostError
 from sparehost.report.report import AT_RISK
 from sparehost.text import printable, suggestion
 
 CHECK_FAILED = 3
-
-_files = click.argument("files", nargs=-1, type=Path, metavar="[FILE]...")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -45,14 +42,14 @@ def commands() -> None:
 
 
 @commands.command()
-@_files
+@files_argument
 @click.option("--check", is_flag=True, help="Exit with 3 if a host with VMs is not protected, or a zone is frozen.")
 @click.option("--all", "show_all", is_flag=True, help="List every host, not only the first that need attention.")
 @with_settings(ONE_PASS)
 def plan(settings: Settings, files: tuple[Path, ...], check: bool, show_all: bool) -> None:
     """Run one pass, write nothing, and print the result.
 
-    Hosts are judged as if the plan's reservations were stored. FILE is a fleet file or a kubectl dump.
+    Hosts are judged as if the plan's reservations were stored. FILE is a fleet file, a kubectl dump or a capture.
 
     \b
     Examples:
@@ -64,9 +61,9 @@ def plan(settings: Settings, files: tuple[Path, ...], check: bool, show_all: boo
     """
     from sparehost.cli.once import plan_once
 
-    report = plan_once(_with_files(settings, files)).judgement.report
+    report = plan_once(with_files(settings, files)).judgement.report
     if settings.output is Output.JSON:
-        _print_json(report)
+        print_json(report)
     else:
         from sparehost.cli.plan_table import print_plan
 
@@ -77,7 +74,7 @@ def plan(settings: Settings, files: tuple[Path, ...], check: bool, show_all: boo
 
 @commands.command()
 @click.argument("host")
-@_files
+@files_argument
 @with_settings((*EXPORTER, *ONE_PASS))
 def explain(settings: Settings, host: str, files: tuple[Path, ...]) -> None:
     """Tell one host's way through the five steps, and what would fix it.
@@ -102,19 +99,19 @@ def explain(settings: Settings, host: str, files: tuple[Path, ...]) -> None:
         from sparehost.cli.once import plan_once
         from sparehost.verdict.story import tell
 
-        once = plan_once(_with_files(settings, files))
+        once = plan_once(with_files(settings, files))
         if host not in once.judgement.report.hosts:
             raise InputError(f"there is no host named {host!r}{suggestion(host, once.judgement.report.hosts)}")
         detail = tell(once.judgement, host)
         notes = once.assumptions(host)
     if settings.output is Output.JSON:
-        _print_json(detail)
+        print_json(detail)
     else:
         print_explanation(detail, notes)
 
 
 @commands.command()
-@with_settings([name for name in OPTIONS if name not in ("output", *DASHBOARD_ONLY)])
+@with_settings(RUN)
 def run(settings: Settings) -> None:
     """Run the exporter: plan, reconcile, and serve metrics and the API.
 
@@ -178,18 +175,13 @@ def dashboard(settings: Settings) -> None:
     run_dashboard(settings)
 
 
+for tool in (doctor, capture, mirror):
+    commands.add_command(tool)
+
+
 def main() -> None:
     try:
         commands(prog_name="sparehost")
     except SparehostError as error:
         click.echo(f"sparehost: {printable(str(error))}", err=True)
         sys.exit(1)
-
-
-def _with_files(settings: Settings, files: tuple[Path, ...]) -> Settings:
-    return dataclasses.replace(settings, fleet=files) if files else settings
-
-
-def _print_json(value: object) -> None:
-    content = msgspec.json.encode(value)
-    click.echo(msgspec.json.format(content) if os.isatty(1) else content)

@@ -22,26 +22,43 @@ ONE_PASS = ("output", *POLICY, *CLUSTER, *SCHEDULER, *STORE, *LOGGING)
 SERVING = ("listen", "tls_cert_file", "tls_key_file")
 EXPORTER = ("exporter", "exporter_ca_file", "api_token_file")
 DASHBOARD_ONLY = ("exporter", "exporter_ca_file", "dashboard_listen", "path_prefix")
+RUN = tuple(name for name in OPTIONS if name not in ("output", *DASHBOARD_ONLY))
 
 Command = Callable[..., None]
 
 
-def with_settings(shown: Sequence[str], *, listen: str = "listen") -> Callable[[Command], Command]:
+def with_settings(
+    shown: Sequence[str], *, listen: str = "listen", without: Sequence[str] = ()
+) -> Callable[[Command], Command]:
     """Pass `settings` to a command. Every command takes every flag, but its help shows those that matter.
 
-    `listen` names the setting that the flag --listen stands for.
+    `listen` names the setting that the flag --listen stands for. `without` names those whose flags the command
+    declares itself.
     """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def run(config: Path | None, **given: Any) -> None:
-            flags = {name: _texts(given.pop(name)) for name in OPTIONS}
+        def run(config: Path | None, flags: dict[str, Sequence[str]], **given: Any) -> None:
             flags[listen] = flags["listen"] or flags[listen]
             settings = load_settings(config, flags, os.environ)
             set_up_logging(settings)
             command(settings=settings, **given)
 
-        names = [*shown, *(name for name in OPTIONS if name not in shown)]
+        return with_flags(shown, without)(run)
+
+    return decorate
+
+
+def with_flags(shown: Sequence[str], without: Sequence[str] = ()) -> Callable[[Command], Command]:
+    """Pass `config` and the texts of the `flags` to a command that loads the settings itself."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            flags = {name: _texts(given.pop(name)) for name in OPTIONS if name not in without}
+            command(flags=flags, **given)
+
+        names = [*shown, *(name for name in OPTIONS if name not in (*shown, *without))]
         decorated: Command = run
         for name in reversed(names):
             decorated = _flag(OPTIONS[name], hidden=name not in shown)(decorated)
@@ -49,6 +66,12 @@ def with_settings(shown: Sequence[str], *, listen: str = "listen") -> Callable[[
         return click.option("--config", type=Path, metavar="FILE", help=about)(decorated)
 
     return decorate
+
+
+def flagged_settings() -> frozenset[str]:
+    """The settings that the running command got as flags, not from a variable or the file."""
+    context = click.get_current_context(silent=True)
+    return frozenset(name for name in OPTIONS if context and _texts(context.params.get(name)))
 
 
 def _flag(option: Option, *, hidden: bool) -> Callable[[Command], Command]:

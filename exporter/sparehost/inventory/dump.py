@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES
-from sparehost.kube.reservations import read_reservation
+from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES, CustomKind
+from sparehost.kube.reservations import read_reservation, read_slot
 from sparehost.kube.workloads import assemble, read_hypervisor, read_virtual_machine
 from sparehost.model.fleet import Fleet
 from sparehost.reading.fields import Fields
 
-_GROUPS = {kind.kind: kind.group for kind in (HYPERVISORS, VIRTUAL_MACHINES, RESERVATIONS)}
+_KINDS = {kind.kind: kind for kind in (HYPERVISORS, VIRTUAL_MACHINES, RESERVATIONS)}
 
 
 def is_dump(document: Fields) -> bool:
@@ -16,20 +16,27 @@ def is_dump(document: Fields) -> bool:
 
 
 def read_dump_documents(documents: Sequence[Fields]) -> Fleet:
-    found: dict[str, dict[str, Fields]] = {kind: {} for kind in _GROUPS}
+    found = known_resources(documents)
+    return assemble(
+        [read_hypervisor(resource) for resource in found[HYPERVISORS]],
+        [read_virtual_machine(resource) for resource in found[VIRTUAL_MACHINES]],
+        filter(None, map(read_reservation, found[RESERVATIONS])),
+        filter(None, map(read_slot, found[RESERVATIONS])),
+    )
+
+
+def known_resources(documents: Sequence[Fields]) -> dict[CustomKind, list[Fields]]:
+    """Resources of other kinds are passed over."""
+    found: dict[CustomKind, dict[str, Fields]] = {kind: {} for kind in _KINDS.values()}
     for resource in (resource for document in documents for resource in _resources(document)):
-        kind = resource.required("kind")
+        kind = _KINDS.get(resource.required("kind"))
         # Other projects have a VirtualMachine too.
-        if kind in _GROUPS and resource.text("apiVersion", _GROUPS[kind]).partition("/")[0] == _GROUPS[kind]:
+        if kind and resource.text("apiVersion", kind.group).partition("/")[0] == kind.group:
             name = resource.section("metadata").required("name")
             if name in found[kind]:
-                raise resource.error(f"duplicate {kind} {name!r}, first given in {found[kind][name].place()}")
+                raise resource.error(f"duplicate {kind.kind} {name!r}, first given in {found[kind][name].place()}")
             found[kind][name] = resource
-    return assemble(
-        [read_hypervisor(resource) for resource in found[HYPERVISORS.kind].values()],
-        [read_virtual_machine(resource) for resource in found[VIRTUAL_MACHINES.kind].values()],
-        filter(None, map(read_reservation, found[RESERVATIONS.kind].values())),
-    )
+    return {kind: list(resources.values()) for kind, resources in found.items()}
 
 
 def _resources(document: Fields) -> Iterator[Fields]:

@@ -1,9 +1,10 @@
-"""A fleet from fleet files or kubectl dumps."""
+"""A fleet from fleet files, kubectl dumps or a capture."""
 
 import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sparehost.errors import InputError
 from sparehost.inventory.dump import is_dump, read_dump_documents
@@ -12,30 +13,55 @@ from sparehost.model.fleet import Fleet
 from sparehost.reading.documents import read_documents
 from sparehost.reading.fields import Fields
 
+CAPTURE_KEY = "capture"
 QUIET_SECONDS = 0.2
 """A file must rest this long before a running exporter trusts it, for YAML cut short is often still valid."""
 _MOST_READS = 3
 
 
-def read_fleet(paths: Sequence[Path]) -> Fleet:
-    documents = []
-    for path in paths:
-        contents = read_documents(path)
-        if not contents:
-            raise InputError(f"{path}: the file is empty")
-        for number, content in enumerate(contents, 1):
-            origin = f"{path}, document {number}" if len(contents) > 1 else str(path)
-            # A bare list of resources, as from `jq .items`.
-            is_list = isinstance(content, list) and all(isinstance(r, dict) and "kind" in r for r in content)
-            documents.append(Fields({"kind": "List", "items": content} if is_list else content, origin))
+class Contents(NamedTuple):
+    fleet: Fleet
+    documents: Sequence[Fields]
+    recording: Fields | None = None
+    """What a capture holds beside the fleet."""
 
+
+def read_fleet(paths: Sequence[Path]) -> Fleet:
+    return read_contents(paths).fleet
+
+
+def read_contents(paths: Sequence[Path]) -> Contents:
+    documents = [document for path in paths for document in as_documents(read_documents(path), path)]
+    recording = None
+    if capture := next((document for document in documents if CAPTURE_KEY in document.raw), None):
+        if len(documents) > 1:
+            raise capture.error("a capture is a whole fleet, and cannot be mixed with other files or documents")
+        recording = capture.section(CAPTURE_KEY)
+        documents = [Fields({key: value for key, value in capture.raw.items() if key != CAPTURE_KEY}, capture.place())]
+
+    fleet = fleet_of(documents)
+    if not fleet.hosts:
+        raise InputError(f"{', '.join(map(str, paths))}: no {'Hypervisor' if is_dump(documents[0]) else 'hosts'} found")
+    return Contents(fleet, documents, recording)
+
+
+def as_documents(contents: Sequence[object], path: Path) -> list[Fields]:
+    if not contents:
+        raise InputError(f"{path}: the file is empty")
+    documents = []
+    for number, content in enumerate(contents, 1):
+        origin = f"{path}, document {number}" if len(contents) > 1 else str(path)
+        # A bare list of resources, as from `jq .items`.
+        is_list = isinstance(content, list) and all(isinstance(r, dict) and "kind" in r for r in content)
+        documents.append(Fields({"kind": "List", "items": content} if is_list else content, origin))
+    return documents
+
+
+def fleet_of(documents: Sequence[Fields]) -> Fleet:
     dumps = [document for document in documents if is_dump(document)]
     if dumps and len(dumps) < len(documents):
         raise dumps[0].error("Kubernetes resources cannot be mixed with a fleet file")
-    fleet = read_dump_documents(dumps) if dumps else read_fleet_documents(documents)
-    if not fleet.hosts:
-        raise InputError(f"{', '.join(map(str, paths))}: no {'Hypervisor' if dumps else 'hosts'} found")
-    return fleet
+    return read_dump_documents(dumps) if dumps else read_fleet_documents(documents)
 
 
 class FileInventory:

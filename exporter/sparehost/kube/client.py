@@ -55,6 +55,11 @@ class Cluster:
             response = self._open(method, path, body, query or {}, timeout)
             return msgspec.json.decode(response.read(), type=Resource)
 
+    def apply(self, path: str, body: Mapping[str, Any], manager: str, *, dry_run: bool = False) -> Resource:
+        """Server-side apply, which takes over the fields that other managers hold."""
+        query = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
+        return self.request("PATCH", path, body, query | ({"dryRun": "All"} if dry_run else {}))
+
     def find(self, path: str, timeout: float = REQUEST_TIMEOUT) -> Resource | None:
         try:
             return self.request("GET", path, timeout=timeout)
@@ -107,12 +112,13 @@ class Cluster:
         query: Mapping[str, object],
         timeout: float,
     ) -> urllib3.BaseHTTPResponse:
+        content_type = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
         for tries in range(1, _MOST_THROTTLED_TRIES + 1):
             prepared = self._api.param_serialize(
                 method,
                 path,
                 query_params=list(query.items()),
-                header_params={"Accept": "application/json", "Content-Type": "application/json"},
+                header_params={"Accept": "application/json", "Content-Type": content_type},
                 body=body,
                 auth_settings=["BearerToken"],
             )

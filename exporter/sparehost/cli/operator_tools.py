@@ -1,0 +1,118 @@
+"""The commands `doctor`, `capture` and `mirror`. Each imports what it needs when it runs."""
+
+import logging
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from sparehost.cli.common import files_argument, print_json, with_files
+from sparehost.cli.options import LOGGING, ONE_PASS, RUN, flagged_settings, with_flags, with_settings
+from sparehost.config.settings import Output, Settings
+from sparehost.errors import InputError
+from sparehost.logs import set_up_logging
+from sparehost.text import counted
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@with_flags(("output", *RUN))
+def doctor(config: Path | None, flags: Mapping[str, Sequence[str]]) -> None:
+    """Check configuration, connections, permissions and CRDs.
+
+    Give it the same settings as `run`. It writes nothing, gives the remedy for each failure, and exits with 1 if
+    there is any.
+
+    \b
+    Examples:
+      sparehost doctor --config /etc/sparehost/config.yaml
+      sparehost doctor --kubeconfig ~/.kube/config --scheduler-url http://cortex:8080 --mode observe
+      sparehost doctor --fleet fleet.yaml --output json
+    """
+    from sparehost.cli.diagnosis import print_diagnosis
+    from sparehost.operations.doctor.configuration import load_what_loads
+    from sparehost.operations.doctor.examine import examine
+
+    settings, mistakes = load_what_loads(config, flags, os.environ)
+    set_up_logging(settings)
+    diagnosis = examine(settings, mistakes)
+    if settings.output is Output.JSON:
+        print_json(diagnosis)
+    else:
+        print_diagnosis(diagnosis)
+    if not diagnosis.ok:
+        sys.exit(1)
+
+
+@click.command()
+@files_argument
+@click.option("--to", type=Path, metavar="FILE", help="Write here, all or nothing. [default: stdout]")
+@click.option("--anonymize", is_flag=True, help="Replace all names. The plan stays the same but for its names.")
+@with_settings([name for name in ONE_PASS if name != "output"])
+def capture(settings: Settings, files: tuple[Path, ...], to: Path | None, anonymize: bool) -> None:
+    """Save a fleet so that `plan` replays it to the same result.
+
+    Beside the fleet, the JSON holds Cortex's answers, the stored reservations, the policy and the exporter's memory.
+
+    \b
+    Examples:
+      sparehost capture --kubeconfig ~/.kube/config --scheduler-url http://cortex:8080 --to capture.json
+      sparehost capture fleet.yaml --state-dir ./state --anonymize > shareable.json
+      sparehost plan capture.json
+    """
+    from sparehost.cli.progress import progress_bar
+    from sparehost.operations.capture import take_capture, write_whole
+
+    with progress_bar() as progress:
+        content, fleet = take_capture(with_files(settings, files), flagged_settings(), progress, anonymize=anonymize)
+    if to is None or str(to) == "-":
+        click.echo(content, nl=False)
+    else:
+        write_whole(to, content)
+        vms = sum(not vm.shadow for own in fleet.vms.values() for vm in own)
+        log.info("Saved %s and %s to %s.", counted(len(fleet.hosts), "host"), counted(vms, "VM"), to)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE...")
+@click.option("--kubeconfig", "target", type=Path, metavar="FILE", help="The cluster to write to. Required.")
+@click.option("--kube-context", "context", metavar="NAME", help="Context in that file. [default: its current one]")
+@click.option("--dry-run", is_flag=True, help="Let the target check each write, and store none.")
+@click.option("--overwrite", is_flag=True, help="Also write to resources that an earlier mirror did not make.")
+@with_settings(("output", *LOGGING), without=("kubeconfig", "kube_context"))
+def mirror(
+    settings: Settings,
+    files: tuple[Path, ...],
+    target: Path | None,
+    context: str | None,
+    dry_run: bool,
+    overwrite: bool,
+) -> None:
+    """Copy Kubernetes resources into another cluster, with their status.
+
+    FILE is a capture of a cluster, or a kubectl dump. Only flags name the target: no variable, configuration file or
+    service account does. A second run changes nothing, and no run deletes a resource.
+
+    \b
+    Examples:
+      sparehost mirror capture.json --kubeconfig staging.kubeconfig --dry-run
+      sparehost mirror dump.yaml --kubeconfig ~/.kube/config --kube-context staging
+    """
+    if target is None:
+        raise InputError("name the cluster to write to with --kubeconfig FILE; mirror takes it from nowhere else")
+
+    from sparehost.kube.client import Cluster
+    from sparehost.operations.copies import read_copies
+    from sparehost.operations.mirror import mirror_copies
+
+    copies = read_copies(files)
+    with closing(Cluster(target, context)) as cluster:
+        summary = mirror_copies(cluster, copies, dry_run=dry_run, overwrite=overwrite)
+    if settings.output is Output.JSON:
+        print_json(summary)
+    else:
+        click.echo("\n".join(summary.lines()))

@@ -1,0 +1,198 @@
+"""Saves the inputs of one pass in one file."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Set
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from sparehost.config.settings import Settings, StoreKind
+from sparehost.control.memory import Memory
+from sparehost.errors import ClusterError, InputError, SetupError
+from sparehost.inventory.files import CAPTURE_KEY, Contents, fleet_of, read_contents
+from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES
+from sparehost.model.answers import Answers
+from sparehost.model.fleet import Fleet, Kind
+from sparehost.model.hostset import HostSet
+from sparehost.model.plan import Census
+from sparehost.model.reservation import Reservation, Slot
+from sparehost.operations.aliases import Aliases, Role
+from sparehost.operations.allow_list import AllowList
+from sparehost.operations.inputs import read_inputs
+from sparehost.operations.one_pass import Inputs, collector_paused, run_pass
+from sparehost.operations.recording import VERSION, RecordedAnswers, RecordedMemory, RecordedSettings, Recording
+from sparehost.operations.specs import Specs
+from sparehost.reading.fields import Fields
+from sparehost.report.report import Report
+from sparehost.scheduler.base import Progress
+from sparehost.scheduler.builtin import BuiltinScheduler
+from sparehost.sources import is_live, open_cluster, open_scheduler, require_inventory, store_kind
+
+_UNFAITHFUL = "nothing was saved, for the capture would not replay to the same plan. This is a bug in sparehost"
+
+
+class Capture(NamedTuple):
+    content: bytes
+    fleet: Fleet
+
+
+def take_capture(settings: Settings, flagged: Set[str], progress: Progress | None, *, anonymize: bool) -> Capture:
+    require_inventory(settings, "a fleet file or a kubectl dump")
+    with collector_paused():
+        contents = _read_cluster(settings) if is_live(settings) else read_contents(settings.fleet)
+        inputs = read_inputs(settings, flagged, contents)
+        report, links, _ = run_pass(inputs, progress)
+
+        alias = Aliases(anonymous=anonymize)
+        rewriter = _Rewriter(alias, contents, inputs, links.answers)
+        rewriter.rewrite()
+        alias.settle()
+        document, recording, messages = rewriter.rewrite()
+
+        fleet = fleet_of([Fields(document, "the capture")])
+        if recording.reservations == [replace(reservation, version="") for reservation in fleet.reservations]:
+            recording = replace(recording, reservations=None)
+        if inputs.scheduler.name != BuiltinScheduler.name:
+            answers = _by_new_kind({**links.answers.accepted, **messages}, inputs.fleet, fleet, alias)
+            recording = replace(recording, cortex=RecordedAnswers.of(fleet, answers))
+        # The allow-list and the aliases must follow the rules. Should they fall behind, no capture may mislead.
+        replayed = run_pass(recording.inputs(fleet, "the capture")).report
+        if _outline(replayed, str) != _outline(report, partial(alias, Role.HOST)):
+            raise InputError(_UNFAITHFUL)
+        content = msgspec.json.format(msgspec.json.encode({CAPTURE_KEY: recording} | document), indent=1)
+    return Capture(content + b"\n", fleet)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A reader sees the old file or the new one, never a part. Only its owner may read it."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is not a regular file; name a file, or leave out --to for stdout")
+        target = Path(os.path.realpath(path))
+        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".sparehost-")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(descriptor)
+            Path(draft).replace(target)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def _read_cluster(settings: Settings) -> Contents:
+    from sparehost.kube.watch import fields_of, list_pages
+
+    open_scheduler(settings)  # Says what is missing before the long read.
+    kinds = [HYPERVISORS, VIRTUAL_MACHINES, *([RESERVATIONS] if store_kind(settings) is StoreKind.KUBERNETES else [])]
+    documents = []
+    with ExitStack() as stack:
+        cluster = open_cluster(settings, stack)
+        for kind in kinds:
+            try:
+                for resource in (resource for page, _ in list_pages(cluster, kind) for resource in page):
+                    resource["metadata"].pop("managedFields", None)  # Often larger than all the rest.
+                    documents.append(fields_of(kind, resource))
+            except SetupError as error:
+                if kind is not RESERVATIONS or error.status != 404:
+                    raise
+    fleet = fleet_of(documents)
+    if not fleet.hosts:
+        raise ClusterError("the cluster lists no Hypervisor")
+    # As for `plan`, the store alone says what is reserved.
+    return Contents(replace(fleet, reservations=(), slots=()), documents)
+
+
+class _Rewriter:
+    def __init__(self, alias: Aliases, contents: Contents, inputs: Inputs, answers: Answers) -> None:
+        self._alias = alias
+        self._specs = Specs(alias, inputs.settings.failure_domain_label)
+        self._documents = contents.documents
+        self._inputs = inputs
+        self._answers = answers
+
+    def rewrite(self) -> tuple[dict[str, Any], Recording, dict[Kind, str]]:
+        """The fleet, the recording without Cortex's answers, and the message for each kind that it rejected."""
+        alias, inputs = self._alias, self._inputs
+        recording = Recording(
+            version=VERSION,
+            captured_at=datetime.fromtimestamp(inputs.now, UTC),
+            settings=RecordedSettings.of(inputs.settings, self._specs.label_key(inputs.settings.failure_domain_label)),
+            memory=self._memory(inputs.memory),
+            reservations=list(map(self._reservation, inputs.stored)),
+            slots=[
+                Slot(alias(Role.ZONE, slot.zone), alias(Role.HOST, slot.host), self._amounts(slot.resources.items()))
+                for slot in inputs.slots
+            ],
+            cortex=None,
+        )
+        messages = {kind: alias(Role.MESSAGE, message) for kind, message in self._answers.rejected.items()}
+        return AllowList(alias, self._specs).document(self._documents), recording, messages
+
+    def _memory(self, memory: Memory) -> RecordedMemory:
+        host = partial(self._alias, Role.HOST)
+        return RecordedMemory(
+            spare_count=memory.spare_count,
+            censuses={
+                self._alias(Role.ZONE, zone): Census(tuple(map(host, census.hosts)), census.vms)
+                for zone, census in memory.censuses.items()
+            },
+            accepted_down=list(map(host, memory.accepted_down)),
+            surplus_since={host(name): since for name, since in memory.surplus_since.items()},
+            cooling_since={host(name): since for name, since in memory.cooling_since.items()},
+        )
+
+    def _reservation(self, reservation: Reservation) -> Reservation:
+        alias = self._alias
+        return Reservation(
+            name=alias.reservation(reservation.name, reservation.target),
+            target=alias(Role.HOST, reservation.target),
+            sources=tuple(alias(Role.HOST, source) for source in reservation.sources),
+            zone=alias(Role.ZONE, reservation.zone),
+            resources=self._amounts(reservation.resources.items()),
+            partition=alias(Role.PARTITION, reservation.partition),
+            description=alias(Role.DESCRIPTION, reservation.description),
+            phase=reservation.phase,
+            breakage=reservation.breakage,
+            claimed_by=reservation.claimed_by and alias(Role.HOST, reservation.claimed_by),
+            completed=reservation.completed,
+            since=reservation.since,
+            owned=reservation.owned,
+            intact=reservation.intact,
+        )
+
+    def _amounts(self, amounts: Iterable[tuple[str, int]]) -> dict[str, int]:
+        return {self._specs.resource(name): amount for name, amount in amounts}
+
+
+def _by_new_kind(
+    answers: dict[Kind, HostSet | str], before: Fleet, after: Fleet, alias: Aliases
+) -> dict[Kind, HostSet | str]:
+    """Sets of hosts stay as they are, for the aliases keep the order."""
+    kinds = {(vm.host, vm.id): vm.kind for vms in after.vms.values() for vm in vms if vm.kind}
+    renamed = {
+        kinds.get((alias(Role.HOST, vm.host), alias(Role.VM, vm.id))): answers[kind]
+        for kind, vm in before.kinds().items()
+    }
+    if renamed.keys() != after.kinds().keys():
+        raise InputError(_UNFAITHFUL)
+    return {kind: answer for kind, answer in renamed.items() if kind}
+
+
+def _outline(report: Report, host: Callable[[str], str]) -> object:
+    """What a report decides, with no names but those of hosts."""
+    return (
+        [(host(name), v.status, v.reason, v.protected_vms, host(v.landing or "")) for name, v in report.hosts.items()],
+        [(list(map(host, p.hosts)), list(map(host, p.targets)), p.tolerates) for p in report.partitions],
+        [(host(r.target_host), list(map(host, r.source_hosts))) for r in report.reservations],
+        [bool(zone.frozen) for zone in report.zones.values()],
+        report.total,
+    )

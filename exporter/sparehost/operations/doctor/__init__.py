@@ -1,0 +1,1 @@
+"""Checks whether `run` would work with some settings, and writes nothing."""

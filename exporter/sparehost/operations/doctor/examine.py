@@ -1,0 +1,137 @@
+"""Runs every check that the settings call for, whatever the earlier ones found."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+
+from sparehost.config.settings import Settings
+from sparehost.control.memory import MEMORY_KEY, Memory, load
+from sparehost.errors import ClusterError, SparehostError
+from sparehost.inventory.cluster import read_cluster
+from sparehost.inventory.files import read_fleet
+from sparehost.kube.client import Cluster
+from sparehost.model.fleet import Fleet
+from sparehost.model.reservation import Reservation
+from sparehost.operations.doctor.checks import Check, Diagnosis, Outcome, attempted, failed, passed, skipped, warned
+from sparehost.operations.doctor.cluster import check_cluster, connect
+from sparehost.operations.doctor.configuration import check_credentials, check_settings, check_state_folder
+from sparehost.operations.doctor.question import check_scheduler
+from sparehost.operations.doctor.usage import Usage
+from sparehost.report.activity import Mode
+from sparehost.store.kubernetes import CONFIG_MAP, ConfigMapState, list_reservations, list_slots
+from sparehost.store.sqlite import FILE_NAME, SQLiteStore
+from sparehost.text import counted, listed
+
+
+def examine(settings: Settings, mistakes: Sequence[Check]) -> Diagnosis:
+    """`mistakes` are those found while loading the settings."""
+    usage = Usage.of(settings)
+    checks = [*(mistakes or [check_settings(settings)]), *check_credentials(settings)]
+    with ExitStack() as stack:
+        cluster = None
+        if usage.cluster:
+            cluster, connection = connect(settings, stack)
+            checks.append(connection)
+            if cluster:
+                checks += check_cluster(cluster, settings, usage)
+            else:
+                checks += [skipped("crds", "the cluster"), skipped("permissions", "the cluster")]
+        fleet, inventory = _check_inventory(settings, usage, cluster)
+        checks += [inventory, check_scheduler(settings, fleet)]
+        if not usage.writes_cluster:
+            checks += [check_state_folder(settings.state_folder), _check_sqlite(settings)]
+        else:
+            checks.append(_check_config_map(cluster) if cluster else skipped("store", "the cluster"))
+        if usage.reads_reservations:
+            checks += _check_reservations(settings, cluster)
+    return Diagnosis(ok=all(check.outcome is not Outcome.FAILED for check in checks), checks=tuple(checks))
+
+
+def _check_inventory(settings: Settings, usage: Usage, cluster: Cluster | None) -> tuple[Fleet | None, Check]:
+    name = "inventory"
+    if not usage.live_inventory and not settings.fleet:
+        return None, failed(name, "none is given", "Give --fleet FILE, or --kubeconfig FILE for a live cluster.")
+    if usage.live_inventory and cluster is None:
+        return None, skipped(name, "the cluster")
+    try:
+        fleet = read_cluster(cluster) if cluster and usage.live_inventory else read_fleet(settings.fleet)
+    except SparehostError as error:
+        if _has_its_own_check(error):
+            return None, skipped(name, "both CRDs, and permission to list their resources")
+        if usage.live_inventory:
+            return None, failed(name, error, "Check that this is the right cluster, and that its operators are well.")
+        return None, failed(name, error, "Correct the file, or give another with --fleet.")
+
+    vms = sum(not vm.shadow for own in fleet.vms.values() for vm in own)
+    found = f"{counted(len(fleet.hosts), 'host')} and {counted(vms, 'VM')}"
+    incomplete = [
+        host.name
+        for host in fleet.hosts.values()
+        if not host.excluded and not (host.has_capacity and all(vm.kind for vm in fleet.vms[host.name]))
+    ]
+    if gaps := [*([f"Data is missing for {listed(incomplete)}."] if incomplete else []), *fleet.warnings]:
+        remedy = "Make each host report its capacity and each VM its details. `sparehost explain HOST` names the gap."
+        return fleet, warned(name, f"{found}. {' '.join(gaps)}", remedy)
+    return fleet, passed(name, found)
+
+
+def _check_sqlite(settings: Settings) -> Check:
+    path = settings.state_folder / FILE_NAME
+
+    def read() -> str:
+        # SQLite takes an empty file for a new database.
+        if not os.access(path, os.F_OK) or not path.stat().st_size:
+            return f"{path} is not there yet; `run` will create it"
+        with closing(SQLiteStore(settings.state_folder, read_only=True)) as store:
+            load(store, MEMORY_KEY, Memory)
+            return f"{path} holds {counted(len(store.reservations()), 'reservation')}"
+
+    return attempted("store", read, "Restore the file from a backup, or give another --state-dir to start anew.")
+
+
+def _check_config_map(cluster: Cluster) -> Check:
+    place = f"the ConfigMap {cluster.namespace}/{CONFIG_MAP}"
+    try:
+        memory = load(ConfigMapState(cluster), MEMORY_KEY, Memory)
+    except SparehostError as error:
+        if _has_its_own_check(error):
+            return skipped("store", f"permission to get {place}")
+        return failed("store", error, f"If {place} is damaged, restore it, or delete it and lose timers and freezes.")
+    return passed("store", f"{place} holds {'the' if memory else 'no'} memory of an exporter")
+
+
+def _check_reservations(settings: Settings, cluster: Cluster | None) -> Iterator[Check]:
+    name = "reservations"
+    if cluster is None:
+        yield skipped(name, "the cluster")
+        return
+    try:
+        stored, slots = list_reservations(cluster), list_slots(cluster)
+    except SparehostError as error:
+        if _has_its_own_check(error):
+            yield skipped(name, "the CRD, and permission to list its resources")
+        else:
+            yield failed(name, error, "Correct the resource that is named, or check the API server's health.")
+        return
+    yield _check_owners(settings, stored)
+    if slots:
+        detail = f"{counted(len(slots), 'slot-based reservation')} of Cortex, which sparehost leaves alone"
+        yield warned("slots", detail, "They hold capacity beside the spares. Retire them once the spares are ready.")
+
+
+def _check_owners(settings: Settings, stored: Sequence[Reservation]) -> Check:
+    name, foreign = "reservations", [reservation.name for reservation in stored if not reservation.owned]
+    if not foreign:
+        return passed(name, f"{len(stored):,} stored, none of another controller")
+    detail = f"another controller owns {counted(len(foreign), 'reservation')} ({listed(foreign)})"
+    if settings.mode is Mode.OBSERVE:
+        return passed(name, f"{detail}, which observe mode judges")
+    if settings.adopt:
+        return warned(name, f"{detail}, which --adopt will take over", "Make sure that the other controller is off.")
+    remedy = "Switch the other controller off and give --adopt, or use --mode observe."
+    return failed(name, f"{detail}, so `run` would write none", remedy)
+
+
+def _has_its_own_check(error: SparehostError) -> bool:
+    """A missing CRD or permission is one failure, not one for each check that meets it."""
+    return isinstance(error, ClusterError) and error.status in (403, 404)
