@@ -52,7 +52,7 @@ def doctor(config: Path | None, flags: Mapping[str, Sequence[str]]) -> None:
 @files_argument
 @click.option("--to", type=Path, metavar="FILE", help="Write here, all or nothing. [default: stdout]")
 @click.option("--anonymize", is_flag=True, help="Replace all names. The plan stays the same but for its names.")
-@with_settings([name for name in ONE_PASS if name != "output"])
+@with_settings([*(name for name in ONE_PASS if name != "output"), "release_delay", "cooldown"])
 def capture(settings: Settings, files: tuple[Path, ...], to: Path | None, anonymize: bool) -> None:
     """Save a fleet so that `plan` replays it to the same result.
 
@@ -67,10 +67,13 @@ def capture(settings: Settings, files: tuple[Path, ...], to: Path | None, anonym
     from sparehost.cli.progress import progress_bar
     from sparehost.operations.capture import take_capture, write_whole
 
+    settings = with_files(settings, files)
+    if to and os.path.realpath(to) in map(os.path.realpath, settings.fleet):
+        raise InputError(f"{to}: is being captured, and would be lost; give --to another file")
     with progress_bar() as progress:
-        content, fleet = take_capture(with_files(settings, files), flagged_settings(), progress, anonymize=anonymize)
+        content, fleet = take_capture(settings, flagged_settings(), progress, anonymize=anonymize)
     if to is None or str(to) == "-":
-        click.echo(content, nl=False)
+        _write_to_stdout(content)
     else:
         write_whole(to, content)
         vms = sum(not vm.shadow for own in fleet.vms.values() for vm in own)
@@ -116,3 +119,12 @@ def mirror(
         print_json(summary)
     else:
         click.echo("\n".join(summary.lines()))
+
+
+def _write_to_stdout(content: bytes) -> None:
+    try:
+        click.echo(content, nl=False)
+    except BrokenPipeError:
+        raise  # The reader has seen enough, and click ends quietly.
+    except OSError as error:
+        raise InputError(f"stdout cannot be written: {error.strerror}") from error
