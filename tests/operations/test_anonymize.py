@@ -116,7 +116,9 @@ def nameless(report):
         **dict.fromkeys(
             ("hosts", "targets", "sourceHosts", "targetHost", "host", "landing", "peer", "neededBy"), hosts
         ),
-        "zone": zones, "id": partitions, "partition": partitions,
+        "zone": zones,
+        "id": partitions,
+        "partition": partitions,
     }
 
     def strip(key, value):

@@ -150,6 +150,14 @@ def test_only_a_flag_names_the_target(dump, target, tmp_path, monkeypatch):
     assert mirror(dump, target, "--config", config).json()["target"] == target.url
 
 
+def test_resources_of_other_kinds_are_left_out_with_a_warning(target, tmp_path):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "namespace": "default"}}
+    result = mirror(write(tmp_path / "dump.json", dump_of(fleets.hypervisor("a"), secret)), target)
+    assert changes(result) == {"created": 1}
+    assert "Left out: 1 resource" in result.err
+    assert target.find("/api/v1/namespaces/default/secrets/s") is None
+
+
 def test_a_refused_resource_is_named(target, tmp_path):
     reservation = fleets.foreign_reservation("b", "a")
     reservation["spec"]["resources"] = {"cpu": "many"}

@@ -28,7 +28,7 @@ def read_dump_documents(documents: Sequence[Fields]) -> Fleet:
 def known_resources(documents: Sequence[Fields]) -> dict[CustomKind, list[Fields]]:
     """Resources of other kinds are passed over."""
     found: dict[CustomKind, dict[str, Fields]] = {kind: {} for kind in _KINDS.values()}
-    for resource in (resource for document in documents for resource in _resources(document)):
+    for resource in (resource for document in documents for resource in resources_in(document)):
         kind = _KINDS.get(resource.required("kind"))
         # Other projects have a VirtualMachine too.
         if kind and resource.text("apiVersion", kind.group).partition("/")[0] == kind.group:
@@ -39,7 +39,7 @@ def known_resources(documents: Sequence[Fields]) -> dict[CustomKind, list[Fields
     return {kind: list(resources.values()) for kind, resources in found.items()}
 
 
-def _resources(document: Fields) -> Iterator[Fields]:
+def resources_in(document: Fields) -> Iterator[Fields]:
     if "items" not in document.raw:
         yield document
     elif not document.text("kind").endswith("List"):

@@ -42,7 +42,8 @@ class AllowList:
             for resource in resources
             if _matters(kind, resource)
         ]
-        return {"apiVersion": "v1", "kind": "List", "items": items}
+        # As from kubectl, the kind comes last, so that a copy that was cut short is noticed.
+        return {"apiVersion": "v1", "items": items, "kind": "List"}
 
     def _hypervisor(self) -> Shape:
         specs, name = self._specs, self._name

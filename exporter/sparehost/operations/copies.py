@@ -1,6 +1,7 @@
 """Resources from a capture or a kubectl dump, without what belongs to their first cluster."""
 
 import json
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -8,12 +9,15 @@ from typing import ClassVar
 import yaml
 
 from sparehost.errors import InputError
-from sparehost.inventory.dump import is_dump, known_resources
+from sparehost.inventory.dump import is_dump, known_resources, resources_in
 from sparehost.inventory.files import as_documents
 from sparehost.kube.client import Resource
 from sparehost.kube.kinds import CustomKind
 from sparehost.reading.documents import read_documents, read_text
 from sparehost.reading.fields import Fields
+from sparehost.text import counted
+
+log = logging.getLogger(__name__)
 
 # With these, the target's own Helm, Argo CD or Flux would take a copy for its own, and might prune it.
 _TRACKING = (
@@ -30,6 +34,9 @@ def read_copies(paths: Sequence[Path]) -> dict[CustomKind, list[Resource]]:
     found = {kind: resources for kind, resources in known_resources(documents).items() if resources}
     if not found:
         raise InputError(f"{', '.join(map(str, paths))}: no Hypervisor, VirtualMachine or Reservation found")
+    total = sum(1 for document in documents for _ in resources_in(document))
+    if others := total - sum(map(len, found.values())):
+        log.warning("Left out: %s other than Hypervisor, VirtualMachine and Reservation.", counted(others, "resource"))
     return {kind: [_copy(kind, resource) for resource in resources] for kind, resources in found.items()}
 
 
