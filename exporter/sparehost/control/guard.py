@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from sparehost.model.hostset import HostSet, union
+from msgspec.structs import replace
+
 from sparehost.model.plan import Plan
-from sparehost.model.reservation import Reservation
+from sparehost.model.reservation import Phase, Reservation
 from sparehost.planner.links import Links
 from sparehost.verdict.cover import Cover
 
@@ -14,18 +15,23 @@ class Guard:
 
     def __init__(self, links: Links, plan: Plan, stored: Sequence[Reservation]) -> None:
         self._links = links
-        self._cover = cover = Cover(links, stored)
-        index = links.index
-        planned = {r.target: index.source_set(r.target, r.sources) for r in plan.reservations}
-        lasting = union(hosts & planned.get(index.names[spare], 0) for spare, hosts in cover.protects.items())
-        unwanted = index.set_of(host for p in plan.partitions if not p.wanted for host in p.hosts)
-        self._exposed = links.occupied & ~lasting & ~unwanted & ~index.set_of(cover.landings)
+        planned = {reservation.name: reservation for reservation in plan.reservations}
+        # What would be left if the plan's removals were made now, and none of its additions.
+        left = [_shrunk(r, planned.get(r.name)) for r in stored if r.name in planned or r.phase is Phase.IN_USE]
+        cover = Cover(links, left)
+        unwanted = links.index.set_of(host for p in plan.partitions if not p.wanted for host in p.hosts)
+        self._exposed = links.occupied & ~cover.protected & ~links.index.set_of(cover.landings) & ~(unwanted & links.up)
 
     def dependents(self, reservation: Reservation) -> tuple[str, ...]:
         """The sources that have nothing else yet."""
-        links, cover = self._links, self._cover
-        spare = links.index.position.get(reservation.target)
-        if spare not in cover.active:
+        links, index = self._links, self._links.index
+        if reservation.phase is not Phase.ACTIVE or not index.set_of([reservation.target]) & links.empty:
             return ()
-        landing: HostSet = links.index.set_of([cover.needed_by.get(reservation.target, "")])
-        return links.index.names_of(cover.sources[reservation.name] & (links.into[spare] & self._exposed | landing))
+        sources = index.source_set(reservation.target, reservation.sources)
+        return index.names_of(sources & links.into[index.position[reservation.target]] & self._exposed)
+
+
+def _shrunk(stored: Reservation, planned: Reservation | None) -> Reservation:
+    if planned is None or planned.sources == stored.sources:
+        return stored
+    return replace(stored, sources=tuple(set(stored.sources) & set(planned.sources)))

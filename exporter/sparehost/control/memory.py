@@ -66,6 +66,10 @@ class Memory(msgspec.Struct):
             if reservation.breakage is Breakage.DRAIN_FAILED:
                 self.cooling_since.setdefault(reservation.target, now)
 
+    def forget_released(self, plan: Plan, stored: Sequence[Reservation]) -> None:
+        spares = {reservation.target for reservation in (*plan.reservations, *stored)}
+        self.surplus_since = {host: since for host, since in self.surplus_since.items() if host in spares}
+
     def note_pass(self, plan: Plan, policy: Policy, fleet: Fleet, now: float, *, accepting: bool) -> None:
         start = 0.0 if self._count_changed(policy) else now
         self.surplus_since = {host: min(start, self.surplus_since.get(host, now)) for host in sorted(plan.surplus)}

@@ -146,6 +146,8 @@ class Tenure:
         self._again_at = None
         if Symptom.STORE_UNREADABLE not in troubles:
             stored = self._stored = self._write(scene, stored, now, troubles)
+        if self.in_force is not None:
+            self._memory.forget_released(self.in_force.plan, stored)
         if (self._memory.idle_since or Symptom.CONTESTED in troubles) and self._again_at is None:
             self._again_at = now + TIMER_SECONDS
 

@@ -94,12 +94,11 @@ class Arranger:
         lingering = set_of(free) & stored & ~self._releasable
         needed = set_of(spares)
         for partition in partitions:
-            picked = self._picker.pick(
-                partition,
-                ready=set_of(free) & partition,
-                reluctant=self._surplus | ~stored,
-                reserved=reserved,
-            )
+            own = set_of(free) & partition
+            # A spare that hosts outside the partition rely on has to stay anyway.
+            relied_on = set_of(s for s in members(own) if free[s] & links.into[s] & links.up & ~partition)
+            preferred = (own & stored & relied_on, own & stored & ~self._surplus, own & stored, own)
+            picked = self._picker.pick(partition, ready=preferred, reserved=reserved)
             needed |= picked
             spares |= {spare: partition & ~(1 << spare) for spare in members(picked | partition & lingering)}
             if not self._policy.spare_count(partition.bit_count()):

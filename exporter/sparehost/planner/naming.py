@@ -14,18 +14,18 @@ NOTHING_APART = "nothing sets it apart"
 
 
 def identify(links: Links, partitions: Sequence[HostSet], stored: Sequence[Reservation]) -> list[str]:
-    """Each stored id goes to the partition that has the most of its hosts. Others get a new one."""
+    """Each stored id goes to the partition with the most of its spares, then of its hosts. Others get a new one."""
+    spares: dict[str, HostSet] = {}
     holders: dict[str, HostSet] = {}
-    for reservation in stored:
-        if reservation.partition:
-            hosts = links.index.source_set(reservation.target, reservation.sources)
-            hosts |= links.index.set_of([reservation.target])
-            holders[reservation.partition] = holders.get(reservation.partition, 0) | hosts
+    for r in stored:
+        if r.partition:
+            spares[r.partition] = spares.get(r.partition, 0) | links.index.set_of([r.target])
+            holders[r.partition] = holders.get(r.partition, 0) | links.index.source_set(r.target, r.sources)
     claims = sorted(
-        (-(partition & hosts).bit_count(), stored_id, number)
+        ((-(partition & spares[stored_id]).bit_count(), -(partition & hosts).bit_count()), stored_id, number)
         for stored_id, hosts in holders.items()
         for number, partition in enumerate(partitions)
-        if partition & hosts
+        if partition & (hosts | spares[stored_id])
     )
     ids: dict[int, str] = {}
     given: set[str] = set()

@@ -1,6 +1,7 @@
 """Step 4: which members of a partition become its spares."""
 
 from collections import Counter, deque
+from collections.abc import Sequence
 
 from sparehost.model.hostset import HostSet, members, set_of
 from sparehost.model.mobility import not_migratable
@@ -17,14 +18,14 @@ class Picker:
         self._domains = [host.labels.get(policy.failure_domain_label, "") for host in links.hosts]
         self._costs = [(w.load["memory"], w.load["cpu"], i) for i, w in enumerate(links.workloads)]
 
-    def pick(self, partition: HostSet, *, ready: HostSet, reluctant: HostSet, reserved: HostSet) -> HostSet:
-        """Of too many `ready` spares, those in `reluctant` are the first to be left over."""
+    def pick(self, partition: HostSet, *, ready: Sequence[HostSet], reserved: HostSet) -> HostSet:
+        """`ready` holds sets of ready spares, in the order in which they are kept if there are too many."""
         count = self._policy.spare_count(partition.bit_count())
         weights = Counter(self._domains[host] for host in members(partition))
         eligible = partition & ~self._barred
         picked: list[int] = []
-        self._fill(picked, count, eligible & ready & ~reluctant, weights)
-        self._fill(picked, count, eligible & ready, weights)
+        for spares in ready:
+            self._fill(picked, count, eligible & spares, weights)
         self._fill(picked, min(count, 1), eligible & self._links.empty, weights)
         self._fill(picked, count, eligible & reserved, weights)
         self._fill(picked, count, eligible, weights)

@@ -71,7 +71,7 @@ def make_plan(
         reservations=tuple(sorted(reservations, key=lambda reservation: reservation.name)),
         surplus=frozenset(
             name
-            for name in index.names_of(set_of(held) & links.empty & ~layout.needed)
+            for name in index.names_of(set_of({*held, *layout.spares}) & links.empty & ~layout.needed)
             if fleet.hosts[name].zone not in freezes
         ),
         cooling=frozenset(cooling),
