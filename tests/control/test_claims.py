@@ -1,0 +1,84 @@
+"""A spare from the moment that an evacuation claims it."""
+
+import pytest
+
+from tests.support.fleets import simple, vm, with_state, with_vms, without_vms
+
+GRACE = 600
+
+
+@pytest.fixture
+def rig(planned):
+    """Host a is down, and has claimed the spare e."""
+    rig = planned(simple("abc", "e"))
+    rig.change(with_state(rig.document, "down", "a"))
+    rig.claim("e", "a")
+    return rig
+
+
+def evacuated(document):
+    return with_vms(without_vms(document, "a"), vm("a") | {"host": "e"})
+
+
+def test_a_plan_neither_rewrites_nor_prunes_it_and_picks_another_spare(rig):
+    rig.store.writes.clear()
+    rig.advance(10 * GRACE)
+    rig.run_pass()
+    assert [write for write in rig.store.writes if write[0] != "save"] == [("create", "b")]
+    assert rig.report["hosts"]["a"]["landing"] == "e"
+    assert rig.verdict("c")[0] == "pending"
+
+
+@pytest.mark.parametrize("settle", [evacuated, lambda document: with_state(document, "up", "a")], ids=["empty", "up"])
+def test_it_ends_when_the_source_has_been_empty_or_up_for_the_grace_period(rig, settle):
+    rig.change(settle(rig.document))
+    rig.advance(GRACE - 1)
+    rig.restart()
+    rig.run_pass()
+    assert rig.phases["e"] == "in-use"
+    rig.advance(1)
+    assert "e" not in rig.phases
+
+
+def test_the_grace_period_starts_again_if_the_source_goes_down_again(rig):
+    down = rig.document
+    rig.change(with_state(down, "up", "a"))
+    rig.advance(GRACE - 1)
+    rig.change(down)
+    rig.change(with_state(down, "up", "a"))
+    rig.advance(GRACE - 1)
+    assert rig.phases["e"] == "in-use"
+
+
+def test_it_ends_at_once_when_marked_completed_and_the_old_plan_does_not_bring_it_back(rig):
+    rig.change(evacuated(rig.document))
+    rig.tamper("e", completed=True)
+    rig.advance(1)
+    rig.change(with_vms(rig.document, vm("b", "2")))
+    assert rig.sources == {}
+    assert rig.controller.wants_pass()
+
+
+def test_it_ends_at_once_when_the_spare_goes_down(rig):
+    rig.change(with_state(rig.document, "down", "e"))
+    assert (rig.sources, rig.report["hosts"]["a"]["landing"]) == ({}, None)
+
+
+def test_it_is_restored_if_deleted_in_mid_evacuation(rig):
+    rig.tamper("e")
+    rig.advance(1)
+    assert [(r["phase"], r["sourceHost"]) for r in rig.stored] == [("in-use", "a")]
+
+
+def test_it_stays_away_if_deleted_after_the_evacuation(rig):
+    rig.change(evacuated(rig.document))
+    rig.tamper("e")
+    rig.advance(1)
+    assert rig.sources == {}
+
+
+def test_vms_that_have_landed_get_a_spare_of_their_own(rig):
+    rig.change(with_state(evacuated(rig.document), "up", "a"))
+    rig.run_pass()
+    assert rig.sources["a"] == ["b", "c", "e"]
+    assert rig.report["hosts"]["e"]["protectedVMs"] == 1

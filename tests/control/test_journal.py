@@ -1,0 +1,38 @@
+import random
+from contextlib import closing
+
+from sparehost.control.journal import EVENTS_KEY, MOST_EVENTS, Journal
+from sparehost.model.reservation import Reservation
+from sparehost.store.base import LARGEST_STATE
+from sparehost.store.sqlite import SQLiteStore
+from tests.support.fleets import simple, with_state
+
+
+def test_every_event_has_a_cause(planned):
+    rig = planned(simple("ab", "ef"))
+    rig.change(with_state(rig.document, "down", "e"))
+    rig.run_pass()
+    causes = {(event.host, event.change): event.cause for event in rig.controller.view.events}
+    assert causes["e", "active → broken"] == "The host is down."
+    assert "The spare e is down" in causes["a", "protected → pending"]
+    assert all(causes.values())
+
+
+def test_only_the_newest_events_are_kept(tmp_path):
+    with closing(SQLiteStore(tmp_path)) as store:
+        journal = Journal(store)
+        for number in range(3 * MOST_EVENTS):
+            journal.reservation(number, Reservation("r", "a"), "created", "A test.")
+        journal.save()
+        assert [event.id for event in Journal(store).events] == list(range(2 * MOST_EVENTS + 1, 3 * MOST_EVENTS + 1))
+
+
+def test_events_that_do_not_compress_still_fit_a_config_map(tmp_path):
+    rng = random.Random(0)
+    with closing(SQLiteStore(tmp_path)) as store:
+        journal = Journal(store)
+        for number in range(MOST_EVENTS):
+            journal.reservation(number, Reservation("r", "a"), "created", rng.randbytes(200).hex())
+        journal.save()
+        assert len(store.load(EVENTS_KEY)) < LARGEST_STATE / 2
+        assert Journal(store).events[-1].id == MOST_EVENTS

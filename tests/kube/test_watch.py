@@ -1,0 +1,98 @@
+import pytest
+
+from sparehost.errors import ClusterError, InputError
+from sparehost.kube import client
+from sparehost.kube.client import Cluster
+from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS
+from sparehost.kube.watch import Watched
+from tests.support.apiserver import ApiServer
+from tests.support.fleets import populate
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def watch(cluster):
+    """Watches the hypervisors' names through a connection, which the test may tamper with."""
+    connection, watches = Cluster(cluster.kubeconfig), []
+
+    def begin():
+        watches.append(Watched(connection, HYPERVISORS, lambda resource: resource.section("metadata").text("name")))
+        watches[-1].revision()
+        return watches[-1]
+
+    yield connection, begin
+    for watched in watches:
+        watched.stop()
+    connection.close()
+
+
+def test_every_page_is_read(cluster, watch, monkeypatch):
+    populate(cluster, "", "abcde")
+    monkeypatch.setattr(client, "PAGE_SIZE", 2)
+    connection, begin = watch
+    assert [len(items) for items, _ in connection.pages(HYPERVISORS.path)] == [2, 2, 1]
+    assert sorted(begin().items()) == list("abcde")
+
+
+def test_only_changes_that_matter_raise_the_revision(cluster, watch):
+    populate(cluster, "", "ab")
+    watched = watch[1]()
+    before = watched.revision()
+    cluster.patch(HYPERVISORS, "a", spec={"reboot": True})
+    cluster.delete(HYPERVISORS, "b")
+    until(lambda: watched.items() == ["a"])
+    assert watched.revision() == before + 1
+
+
+def test_a_watch_that_is_too_old_is_followed_by_a_new_list(cluster, watch, monkeypatch):
+    connection, begin = watch
+    real_watch, statuses = connection.watch, []
+
+    def first_from_long_ago(path, version):
+        if not statuses:
+            populate(cluster, "", ["missed"])
+            version = "1"
+        try:
+            yield from real_watch(path, version)
+        except ClusterError as error:
+            statuses.append(error.status)
+            raise
+
+    monkeypatch.setattr(connection, "watch", first_from_long_ago)
+    watched = begin()
+    until(lambda: watched.items() == ["missed"])
+    assert statuses == [410]
+    populate(cluster, "", ["later"])
+    until(lambda: len(watched.items()) == 2)
+
+
+def test_wrong_credentials_give_a_line_without_the_secret(cluster):
+    with pytest.raises(ClusterError, match="401") as raised:
+        Cluster(cluster.write_kubeconfig("stranger", "s3cret")).request("GET", HYPERVISORS.path)
+    assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("content", ["", "users: [{user: {token: s3cret", "apiVersion: v1\nkind: Config\n"])
+def test_a_broken_kubeconfig_is_named_and_not_quoted(tmp_path, content):
+    (path := tmp_path / "config").write_text(content)
+    with pytest.raises(InputError, match="not a usable kubeconfig") as raised:
+        Cluster(path)
+    assert "s3cret" not in str(raised.value)
+
+
+def test_an_outage_of_the_api_server_shows_as_stale_and_costs_no_reservation(start, tmp_path):
+    with ApiServer(tmp_path) as cluster:
+        cluster.reset()
+        populate(cluster, "ab", "e")
+        exporter = start(
+            "run", "--kubeconfig", cluster.kubeconfig, "--scheduler", "builtin", "--interval", "500ms"
+        ).ready()
+        before = cluster.items(RESERVATIONS)
+        cluster.kill()
+        exporter.until(lambda: exporter.api("status")["stale"])
+        cluster.start()
+        exporter.until(lambda: not exporter.symptoms())
+        assert cluster.items(RESERVATIONS) == before
+        populate(cluster, "c")
+        exporter.until(lambda: exporter.api("hosts").get("c", {}).get("status") == "protected")
+        exporter.stop()

@@ -1,0 +1,64 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from sparehost.errors import StoreError
+from sparehost.model.reservation import Reservation
+from sparehost.store import sqlite
+from sparehost.store.sqlite import FILE_NAME, SQLiteStore, writer_lock
+
+
+def execute(folder, statement):
+    with closing(sqlite3.connect(folder / FILE_NAME, isolation_level=None)) as db:
+        return db.execute(statement).fetchall()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with closing(SQLiteStore(tmp_path)) as store:
+        store.create(Reservation("failover-host-b", "b", ("a",)))
+    return tmp_path
+
+
+def test_the_schema_has_a_version_and_migrations_keep_the_data(folder, monkeypatch):
+    assert execute(folder, "PRAGMA user_version") == [(1,)]
+    monkeypatch.setattr(sqlite, "MIGRATIONS", (*sqlite.MIGRATIONS, ("CREATE TABLE later (x)",)))
+    with closing(SQLiteStore(folder)) as store:
+        assert store.reservations()[0].sources == ("a",)
+    assert execute(folder, "PRAGMA user_version") == [(2,)]
+
+
+def test_a_migration_that_fails_leaves_the_old_schema(folder, monkeypatch):
+    monkeypatch.setattr(sqlite, "MIGRATIONS", (*sqlite.MIGRATIONS, ("DROP TABLE reservations", "NONSENSE")))
+    with pytest.raises(StoreError):
+        SQLiteStore(folder)
+    assert execute(folder, "SELECT target FROM reservations") == [("b",)]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda folder: execute(folder, "PRAGMA user_version = 99"), "newer sparehost"),
+        (lambda folder: execute(folder, "PRAGMA application_id = 7"), "another program"),
+        (lambda folder: (folder / FILE_NAME).write_bytes(b"not a database" * 100), "left as it is"),
+        (lambda folder: (folder / FILE_NAME).write_bytes((folder / FILE_NAME).read_bytes()[:6000]), "left as it is"),
+    ],
+)
+def test_a_file_that_we_cannot_use_is_refused_and_kept(folder, spoil, message):
+    spoil(folder)
+    before = (folder / FILE_NAME).read_bytes()
+    with pytest.raises(StoreError, match=message):
+        SQLiteStore(folder)
+    assert (folder / FILE_NAME).read_bytes() == before
+
+
+def test_a_damaged_row_is_named(folder):
+    execute(folder, "UPDATE reservations SET phase = 'asleep'")
+    with closing(SQLiteStore(folder)) as store, pytest.raises(StoreError, match="'failover-host-b' is damaged"):
+        store.reservations()
+
+
+def test_one_state_folder_has_one_writer(tmp_path):
+    with writer_lock(tmp_path), pytest.raises(StoreError, match="another sparehost process"), writer_lock(tmp_path):
+        pass

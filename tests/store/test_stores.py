@@ -1,0 +1,129 @@
+"""One suite for both stores."""
+
+from contextlib import closing
+
+import pytest
+from msgspec.structs import replace
+
+from sparehost.errors import ConflictError
+from sparehost.kube.client import Cluster
+from sparehost.model.reservation import Breakage, Phase, Reservation, reservation_name
+from sparehost.store.kubernetes import ConfigMapState, KubernetesReservations
+from sparehost.store.sqlite import SQLiteStore
+from tests.support.waiting import until
+
+
+@pytest.fixture(params=["sqlite", "kubernetes"])
+def connect(request, tmp_path):
+    """Opens another connection to one store: its reservations and its state."""
+    kubeconfig = request.getfixturevalue("cluster").kubeconfig if request.param == "kubernetes" else None
+    opened = []
+
+    def open_one():
+        if kubeconfig is None:
+            opened.append(store := SQLiteStore(tmp_path))
+            return store, store
+        cluster = Cluster(kubeconfig)
+        opened.extend([cluster, store := KubernetesReservations(cluster)])
+        return store, ConfigMapState(cluster)
+
+    yield open_one
+    for connection in reversed(opened):
+        with closing(connection):
+            pass
+
+
+@pytest.fixture
+def store(connect):
+    return connect()[0]
+
+
+def example(target="b", **changes):
+    resources = {"cpu": 128, "memory": 1056462864 * 1024}
+    reservation = Reservation(reservation_name(target), target, ("a", "c"), "az1", resources, "az1-1", "cpu=128")
+    return replace(reservation, **{"since": 1_800_000_000.0, **changes})
+
+
+def unversioned(reservations):
+    return [replace(reservation, version="") for reservation in reservations]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"phase": Phase.ACTIVE},
+        {"phase": Phase.IN_USE, "claimed_by": "a"},
+        {"phase": Phase.IN_USE, "claimed_by": "a", "completed": True},
+        *({"phase": Phase.BROKEN, "breakage": breakage} for breakage in Breakage),
+    ],
+)
+def test_what_is_created_is_read_back_whole(connect, changes):
+    created = connect()[0].create(example(**changes))
+    assert list(connect()[0].reservations()) == [created]
+    assert unversioned([created]) == [example(**changes)]
+
+
+@pytest.mark.parametrize("target", ["Node_1.example.com", "<b>'; DROP TABLE --", "ü/../x", "x" * 300])
+def test_any_host_name_can_be_reserved(store, target):
+    store.create(example(target))
+    [stored] = store.reservations()
+    assert unversioned([stored]) == [example(target)]
+    store.delete(stored)
+    assert not store.reservations()
+
+
+def test_reads_are_in_name_order_and_show_our_own_writes_at_once(store):
+    for target in "cab":
+        store.create(example(target))
+    first = store.reservations()[0]
+    store.update(replace(first, sources=("z",), phase=Phase.ACTIVE))
+    assert [(r.target, r.phase) for r in store.reservations()] == [
+        ("a", "active"),
+        ("b", "designated"),
+        ("c", "designated"),
+    ]
+    assert store.reservations()[0].sources == ("z",)
+
+
+def test_creating_twice_is_a_conflict(store):
+    store.create(example())
+    with pytest.raises(ConflictError):
+        store.create(example(sources=()))
+    assert store.reservations()[0].sources == ("a", "c")
+
+
+@pytest.mark.parametrize("write", ["update", "delete"])
+def test_a_write_does_not_undo_a_claim_that_it_has_not_seen(connect, write):
+    ours, theirs = connect()[0], connect()[0]
+    read = ours.create(example(phase=Phase.ACTIVE))
+    theirs.update(replace(theirs.reservations()[0], phase=Phase.IN_USE, claimed_by="a"))
+    with pytest.raises(ConflictError):
+        getattr(ours, write)(replace(read, sources=("c",)))
+    assert [(r.phase, r.sources) for r in ours.reservations()] == [("in-use", ("a", "c"))]
+
+
+def test_what_is_gone_can_be_deleted_but_not_updated(store):
+    created = store.create(example())
+    store.delete(created)
+    store.delete(created)
+    with pytest.raises(ConflictError):
+        store.update(replace(created, sources=()))
+    assert not store.reservations()
+
+
+def test_changes_by_others_are_noticed(connect):
+    ours, theirs = connect()[0], connect()[0]
+    assert not ours.reservations()
+    created = theirs.create(example())
+    until(lambda: list(ours.reservations()) == [created], timeout=10)
+
+
+def test_state_is_kept_by_key(connect):
+    ours, theirs = connect()[1], connect()[1]
+    assert ours.load("one") is None
+    ours.save("one", b"\0\xff")
+    theirs.save("two", b"2")
+    assert (theirs.load("one"), ours.load("two")) == (b"\0\xff", b"2")
+    ours.save("one", None)
+    assert (theirs.load("one"), theirs.load("two")) == (None, b"2")

@@ -1,0 +1,51 @@
+"""Planning a fleet document in this process, with the result as `plan --output json` gives it."""
+
+from fractions import Fraction
+
+import msgspec
+
+from sparehost.model.plan import History, Policy
+from sparehost.planner.links import Links
+from sparehost.planner.plan import make_plan
+from sparehost.scheduler.builtin import BuiltinScheduler
+from sparehost.verdict.hosts import Circumstances
+from sparehost.verdict.judge import judge
+from tests.support.fleets import as_fleet, reserved
+
+
+def as_json(value):
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def judged(document, scheduler=None, history=None, ratio="0.1", held=False, **policy):
+    fleet = as_fleet(document)
+    links = Links(fleet, (scheduler or BuiltinScheduler()).ask(fleet))
+    result = make_plan(links, fleet.reservations, Policy(Fraction(ratio), **policy), history or History())
+    return judge(links, result, result.reservations, Circumstances(held=held, freezes=result.freezes))
+
+
+def plan(document, **options):
+    return as_json(judged(document, **options).report)
+
+
+def partitions(report):
+    return [partition["hosts"] for partition in report["partitions"]]
+
+
+def reservations(report):
+    return {entry["targetHost"]: entry["sourceHosts"] for entry in report["reservations"]}
+
+
+def statuses(report):
+    return {name: verdict["status"] for name, verdict in report["hosts"].items()}
+
+
+def applied(document, report):
+    """The document with the plan's reservations in place of its own."""
+    phases = {spare["host"]: spare["phase"] for spare in report["spares"]}
+    claims = {r["targetHost"]: r for r in document.get("reservations", ()) if r["phase"] == "in-use"}
+    stored = [
+        claims[target] if phases[target] == "in-use" else reserved(target, sources, phases[target])
+        for target, sources in reservations(report).items()
+    ]
+    return document | {"reservations": stored}

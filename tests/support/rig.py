@@ -1,0 +1,136 @@
+"""The real controller, planner and SQLite store in this process, with a clock and a fleet that tests set."""
+
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from sparehost.config.settings import Settings
+from sparehost.control.controller import Controller
+from sparehost.control.wiring import Wiring
+from sparehost.errors import InputError, SchedulerError, StoreError
+from sparehost.model.reservation import Phase
+from sparehost.report.activity import Mode
+from sparehost.scheduler.builtin import BuiltinScheduler
+from sparehost.store.sqlite import SQLiteStore
+from tests.support.fleets import as_fleet, reserved
+from tests.support.planning import as_json
+from tests.support.processes import Metrics
+
+
+class _Inventory:
+    name = "test"
+    fleet = None
+
+    def snapshot(self, *, afresh=False):
+        if self.fleet is None:
+            raise InputError("the inventory is broken")
+        return self.fleet
+
+
+class _Scheduler(BuiltinScheduler):
+    broken = False
+
+    def ask(self, fleet, progress=None):
+        if self.broken:
+            raise SchedulerError("the scheduler is broken")
+        return super().ask(fleet)
+
+
+class _Store(SQLiteStore):
+    """Records each write, and refuses those named in `refused`."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self._db.execute("PRAGMA synchronous = OFF")
+        self.writes = []
+        self.refused = set()
+
+    def _attempt(self, op, subject, write, *arguments):
+        if op in self.refused or (op, subject) in self.refused:
+            raise StoreError("the disk is full")
+        result = write(*arguments)
+        self.writes.append((op, subject))
+        return result
+
+    def create(self, reservation):
+        return self._attempt("create", reservation.target, super().create, reservation)
+
+    def update(self, reservation):
+        return self._attempt("update", reservation.target, super().update, reservation)
+
+    def delete(self, reservation):
+        return self._attempt("delete", reservation.target, super().delete, reservation)
+
+    def save(self, key, value):
+        return self._attempt("save", key, super().save, key, value)
+
+
+class Rig:
+    def __init__(self, folder, document, scheduler=None, **settings):
+        self.folder = folder
+        self.now = 1_800_000_000.0
+        self.inventory, self.scheduler, self.store = _Inventory(), scheduler or _Scheduler(), _Store(folder)
+        self.document = document
+        self.inventory.fleet = as_fleet(document)
+        self.restart(**settings)
+
+    def restart(self, **settings):
+        self.settings = Settings(**settings)
+        writable = self.store if self.settings.mode is Mode.RESERVE else None
+        wiring = Wiring(self.inventory, self.scheduler, self.store, writable, self.store, clock=lambda: self.now)
+        self.controller = Controller(wiring, self.settings)
+
+    def change(self, document):
+        """The reconciler sees the new fleet. No pass runs."""
+        self.document, self.inventory.fleet = document, as_fleet(document)
+        self.controller.reconcile()
+
+    def run_pass(self):
+        record = self.controller.run_pass()
+        assert "internal error" not in (record.error or ""), record.error
+        return record
+
+    def advance(self, seconds):
+        self.now += seconds
+        self.controller.reconcile()
+
+    def tamper(self, target, **changes):
+        """Edit a reservation from outside, or with no changes delete it."""
+        with closing(_Store(self.folder)) as other:
+            reservation = next(r for r in other.reservations() if r.target == target)
+            other.update(replace(reservation, **changes)) if changes else other.delete(reservation)
+
+    def claim(self, spare, source):
+        self.tamper(spare, phase=Phase.IN_USE, claimed_by=source)
+        self.controller.reconcile()
+
+    @property
+    def sources(self):
+        return {r.target: list(r.sources) for r in self.store.reservations()}
+
+    @property
+    def phases(self):
+        return {r.target: r.phase for r in self.store.reservations()}
+
+    @property
+    def stored(self):
+        return [reserved(r.target, r.sources, r.phase, sourceHost=r.claimed_by) for r in self.store.reservations()]
+
+    @property
+    def report(self):
+        return as_json(self.controller.view.judgement.report)
+
+    @property
+    def symptoms(self):
+        return {problem.symptom for problem in self.controller.status(self.controller.view).problems}
+
+    @property
+    def events(self):
+        return [(event.host or event.zone, event.change) for event in self.controller.view.events]
+
+    def verdict(self, host):
+        verdict = self.report["hosts"][host]
+        return verdict["status"], verdict["reason"]
+
+    def metrics(self):
+        return Metrics(self.controller.metrics().decode())
