@@ -4,7 +4,9 @@ SparehostError
 ├── InputError          a file, flag or variable is wrong
 ├── ClusterError        Kubernetes refused, or could not be reached
 │   └── SetupError      ... and asking again will not help
+├── CloudError          OpenStack refused, could not be reached, or answered only in part
 ├── SchedulerError      the scheduler gave no usable answer
+│   └── StoppedError    ... because the exporter is shutting down
 ├── StoreError          the store could not be read or written
 │   └── ConflictError   ... because it changed since it was read
 └── ExporterError       a running exporter refused, or could not be reached
@@ -29,7 +31,17 @@ class SetupError(ClusterError):
     pass
 
 
+class CloudError(SparehostError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class SchedulerError(SparehostError):
+    pass
+
+
+class StoppedError(SchedulerError):
     pass
 
 

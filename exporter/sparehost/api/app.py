@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 import flask
 import msgspec
@@ -101,8 +102,9 @@ def _answer(controller: Controller, route: Route, **from_path: str) -> flask.Res
     for name in flask.request.args:
         if name not in route.query:
             raise BadRequest(f"unknown parameter {shortened(name, 40)!r}{suggestion(name, route.query)}")
-    # The server leaves a quoted slash quoted.
-    from_path = {name: value.replace("%2F", "/") for name, value in from_path.items()}
+    # The server leaves a quoted slash quoted, so only the raw path tells `a/b` from `a%2Fb`.
+    raw_path = flask.request.environ["REQUEST_URI"].partition("?")[0]
+    from_path = {name: unquote(raw_path.partition(route.path.partition("{")[0])[2]) for name in from_path}
     return _json(route.answer(Call(controller, controller.view, {**flask.request.args, **from_path})))
 
 

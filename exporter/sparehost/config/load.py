@@ -36,16 +36,18 @@ def load_settings(config: Path | None, flags: Mapping[str, Sequence[str]], envir
             values[option.name] = _parse(option, texts, option.flag)
         elif text := environment.get(option.variable):
             values[option.name] = _parse(
-                option, text.split(os.pathsep) if _is_list(option) else [text], option.variable
+                option, text.split(os.pathsep) if option.name == "fleet" else [text], option.variable
             )
     return Settings(**values)
 
 
 def _is_list(option: Option) -> bool:
-    return isinstance(getattr(Settings, option.name), tuple) and option.metavar == "FILE"
+    return isinstance(getattr(Settings, option.name), tuple)
 
 
 def _parse(option: Option, texts: Sequence[str], place: str, base: Path = Path()) -> object:
+    if _is_list(option) and option.metavar.endswith(",..."):
+        texts = [item.strip() for text in texts for item in text.split(",") if item.strip()]
     try:
         values = [option.parse(text) for text in (texts if _is_list(option) else texts[-1:])]
     except InputError as error:

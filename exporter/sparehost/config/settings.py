@@ -174,6 +174,14 @@ class Settings:
     install_crd: bool = _switch("Create sparehost's Reservation CRD if the cluster has none.")
     lease_duration: float = _duration("15s", "How long after a leader's death another takes over.", _period)
 
+    hold: tuple[str, ...] = _setting(
+        (), str, "ZONE,...", "Disable the spares' services in Nova, in these zones or `all`."
+    )
+    drain: tuple[str, ...] = _setting((), str, "ZONE,...", "Migrate VMs off held spares, in these zones or `all`.")
+    drain_concurrency: int = _count(2, "Migrations under way at once.", _concurrency)
+    drain_attempts: int = _count(3, "Failed migrations of one VM after which its drain has failed.", _concurrency)
+    move_timeout: float = _duration("1h", "Limit for one migration or evacuation.", _period)
+
     listen: Address | None = _address(
         "Address to serve on.", f"{EXPORTER_ADDRESS}; for the dashboard {DASHBOARD_ADDRESS}"
     )

@@ -11,7 +11,7 @@ from sparehost.config.settings import Settings
 from sparehost.control.stopwatch import Stopwatch
 from sparehost.control.tenure import Tenure
 from sparehost.control.wiring import Wiring
-from sparehost.errors import SparehostError
+from sparehost.errors import SparehostError, StoppedError
 from sparehost.metrics.families import render
 from sparehost.metrics.graph import GraphRenderer
 from sparehost.metrics.status import status_families
@@ -67,7 +67,7 @@ class Controller:
         return view if self._wiring.leadership.term() == self._term else self._blank
 
     def run_pass(self) -> Pass | None:
-        """None on a standby. The slow part holds no lock, so reconciling goes on meanwhile."""
+        """None on a standby, or when stopping. The slow part holds no lock, so reconciling goes on meanwhile."""
         if self._wiring.leadership.term() is None:
             return None
         wiring, watch, reason, error = self._wiring, Stopwatch(), AbortReason.COLLECT, None
@@ -81,6 +81,8 @@ class Controller:
             reason = AbortReason.COLLECT
             if not self._put_in_force(links, watch):
                 return None
+        except StoppedError:
+            return None
         except SparehostError as failure:
             error = str(failure)
         except Exception as failure:

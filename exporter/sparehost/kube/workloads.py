@@ -79,7 +79,7 @@ def read_hypervisor(resource: Fields) -> Hypervisor:
         excluded=not spec.parsed("highAvailability", parse_flag, True),
     )
     instances = [entry.required("id") for entry in status.entries("instances")]
-    if "instances" not in status.raw:
+    if not instances:
         # A count without a list still means that the host is not empty.
         count = min(status.parsed("numInstances", parse_count, 0), _MOST_UNLISTED)
         instances = [f"{name}/unlisted-{number + 1}" for number in range(count)]

@@ -107,6 +107,8 @@ class Host(Struct, frozen=True):
     allowed_projects: frozenset[str] = frozenset()
     labels: Mapping[str, str] = {}
     excluded: bool = False
+    held: bool = False
+    """We have disabled its service to keep new VMs off it. That does not count toward its state."""
 
     @property
     def has_capacity(self) -> bool:

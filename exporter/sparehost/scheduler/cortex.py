@@ -12,7 +12,7 @@ import httpx
 import msgspec
 import tenacity
 
-from sparehost.errors import InputError, SchedulerError
+from sparehost.errors import InputError, SchedulerError, StoppedError
 from sparehost.model.answers import Answers
 from sparehost.model.fleet import Fleet, Kind
 from sparehost.model.hostset import HostIndex, HostSet
@@ -115,7 +115,7 @@ class CortexScheduler:
         rejected: dict[Kind, str] = {}
         while len(accepted) + len(rejected) < total:
             if self._closed.is_set():
-                raise SchedulerError("the pass was stopped")
+                raise StoppedError("the pass was stopped")
             try:
                 result = results.get(timeout=0.1)
             except queue.Empty:
@@ -136,7 +136,7 @@ class CortexScheduler:
     def _retrying(self, stop: threading.Event) -> tenacity.Retrying:
         def pause(seconds: float) -> None:
             if stop.wait(seconds):
-                raise SchedulerError("the pass was stopped")
+                raise StoppedError("the pass was stopped")
 
         return tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_PassingError),
