@@ -1,5 +1,5 @@
 import random
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from tests.support import oracle
 from tests.support.fleets import host, numbered, reserved, simple, vm
@@ -35,7 +35,7 @@ def test_a_host_with_one_peer_gets_it_from_a_larger_group():
 
 def test_pairs_shift_along_a_long_chain():
     path = "fabcde"
-    assert partitions(plan(linked(path, list(zip(path, path[1:], strict=False))))) == [
+    assert partitions(plan(linked(path, list(pairwise(path))))) == [
         ["a", "f"],
         ["b", "c"],
         ["d", "e"],
