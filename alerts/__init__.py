@@ -1,0 +1,1 @@
+"""The alert rules, and the forms in which they ship."""

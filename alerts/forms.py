@@ -1,0 +1,43 @@
+"""Derives the PrometheusRule and the chart's rules from the plain rule file."""
+
+import re
+import textwrap
+from pathlib import Path
+
+RULE_FILE = Path(__file__).with_name("rules.yaml")
+
+_GENERATED = "# Generated from alerts/rules.yaml by `make generate`.\n"
+_RESOURCE = """\
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: sparehost
+  labels:
+    app.kubernetes.io/name: sparehost
+spec:
+"""
+_ANY_TARGET = 'up{job=~".*sparehost.*"}'
+_SELECTOR = re.compile(r"(?<!record: )\b((?:sparehost[_:]|cortex_failover_)[\w:]+)(\{?)")
+
+
+def alert_names() -> list[str]:
+    return re.findall(r"- alert: (\w+)", _groups())
+
+
+def prometheus_rule() -> str:
+    return _GENERATED + _RESOURCE + textwrap.indent(_groups(), "  ")
+
+
+def chart_rules() -> str:
+    """With placeholders that the chart fills in, so that each release watches only itself."""
+    scoped = _SELECTOR.sub(lambda match: f"{match[1]}{{__SELECTOR__{',' if match[2] else '}'}", _groups())
+    return _GENERATED + (
+        scoped.replace(_ANY_TARGET, "up{__SELECTOR__}")
+        .replace("http://127.0.0.1:8050", "__DASHBOARD_URL__")
+        .replace("docs/runbooks", "__RUNBOOK_URL__")
+    )
+
+
+def _groups() -> str:
+    text = RULE_FILE.read_text(encoding="utf-8")
+    return text[text.index("\ngroups:") + 1 :]

@@ -1,0 +1,231 @@
+# sparehost's alerts, as a Prometheus rule file. `make generate` derives the PrometheusRule and the chart's from it.
+#
+# Replicas differ in `instance` and `pod`. Every other target label tells installations apart, and is kept.
+groups:
+  - name: sparehost
+    # Rules read the records above them, so they must stay in one group and in this order.
+    rules:
+      # A restarted exporter or a new leader knows nothing until its first pass. The :held records keep their last
+      # values meanwhile, so that no alert resolves only to fire again.
+      - record: sparehost:between_plans
+        expr: |
+          group without (instance, pod) (max_over_time(sparehost_last_good_pass_timestamp_seconds[1d]) > 0)
+          unless group without (instance, pod) (sparehost_last_good_pass_timestamp_seconds > 0)
+
+      - record: sparehost:zone_frozen:held
+        expr: |
+          max without (instance, pod) (sparehost_zone_frozen) == 1
+          or (sparehost:zone_frozen:held and ignoring (zone) sparehost:between_plans)
+
+      # Frozen with over a third of its hosts down: the freeze and the down hosts have one cause.
+      - record: sparehost:zone_outage:held
+        expr: |
+          (
+            sparehost:zone_frozen:held
+            and 3 * max without (instance, pod, status) (sparehost_hosts{status="down"})
+              > sum without (status) (max without (instance, pod) (sparehost_hosts{status!="excluded"}))
+          )
+          or (sparehost:zone_outage:held and ignoring (zone) sparehost:between_plans)
+
+      - record: sparehost:down_host_vms:held
+        expr: |
+          max without (instance, pod, landing) (sparehost_down_host_vms) > 0
+          or (sparehost:down_host_vms:held and ignoring (zone, host) sparehost:between_plans)
+
+      - record: sparehost:unprotected_vms:held
+        expr: |
+          sum without (status) (max without (instance, pod) (sparehost_vms{status!="excluded"}))
+            - max without (instance, pod) (sparehost_protected_vms) > 0
+          or (sparehost:unprotected_vms:held and ignoring (zone) sparehost:between_plans)
+
+      - record: sparehost:partition_without_spare:held
+        expr: |
+          group without (instance, pod) (
+            sparehost_partition_tolerated_failures == 0 and sparehost_partition_wanted_spares > 0
+          )
+          or (sparehost:partition_without_spare:held and ignoring (zone, partition) sparehost:between_plans)
+
+      - record: sparehost:write_problem:held
+        expr: |
+          max without (instance, pod) (sparehost_problem{symptom=~"failing-writes|foreign-reservations|contested"}) == 1
+          or (sparehost:write_problem:held and ignoring (symptom) sparehost:between_plans)
+
+      # One series for each installation whose verdicts are not current, so that a change of cause is no new page.
+      # Its value is the cause: 1 no exporter, 2 no leader, 3 nothing can be read, 4 no pass completes.
+      - record: sparehost:stall_cause
+        expr: |
+          (
+            group without (instance, pod) (max_over_time(sparehost_leader[1d]) or up{job=~".*sparehost.*"} == 0)
+            unless group without (instance, pod) (sparehost_leader)
+          )
+          or (absent_over_time(sparehost_leader[1d]) unless on () up{job=~".*sparehost.*"} == 0)
+          # With SQLite there are no replicas, so no other exporter with the same labels stands in for it.
+          or group without (instance, pod) (
+            up{job=~".*sparehost.*"} == 0
+            and ignoring (mode, inventory, scheduler, store) max_over_time(sparehost_exporter_info{store="sqlite"}[1d])
+          )
+          or 2 + (max without (instance, pod) (sparehost_leader) == 0)
+          or 3 * group without (instance, pod, symptom) (
+            sparehost_problem{symptom=~"inventory-unreadable|store-unreadable"} == 1
+          )
+          or 4 * group without (instance, pod, symptom) (sparehost_problem{symptom="stalled"} == 1)
+          # The exporter counts from its own start. This counts across restarts and changes of leader.
+          or 4 * group without (instance, pod) (
+            time() - (
+              max without (instance, pod) (max_over_time(sparehost_last_good_pass_timestamp_seconds[1d])) > 0
+              or min without (instance, pod) (min_over_time(sparehost_start_timestamp_seconds[1d]))
+            )
+            > 3 * max without (instance, pod) (sparehost_pass_interval_seconds)
+            + 2 * max without (instance, pod) (
+              sum without (step) (max_over_time(sparehost_pass_step_duration_seconds[1h]))
+            )
+          )
+
+      - alert: SparehostStalled
+        expr: sparehost:stall_cause
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: sparehost no longer knows which hosts are protected
+          description: >-
+            {{ if eq $value 1.0 }}No exporter answers.
+            {{- else if eq $value 2.0 }}No replica holds the lease.
+            {{- else if eq $value 3.0 }}The exporter cannot read the inventory or the store.
+            {{- else }}No pass has completed for three intervals.
+            {{- end }} Stored reservations stay as they are, but do not trust a verdict of protected.
+          runbook_url: docs/runbooks/SparehostStalled.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/troubleshooting?symptom=stalled'
+
+      # Progress is a host with fewer VMs than it had at some time in the last ten minutes.
+      - alert: SparehostVMsOnDownHost
+        expr: |
+          sum without (host) (
+            sparehost:down_host_vms:held >= max_over_time(sparehost:down_host_vms:held[10m])
+            and count_over_time(sparehost:down_host_vms:held[10m:1m]) >= 10
+          )
+          unless sparehost:zone_outage:held
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: VMs sit on a down host in {{ $labels.zone }}
+          description: >-
+            VMs on down hosts that no VM has left for ten minutes: {{ $value }}.
+            They stay down until their host comes back, or is fenced and evacuated.
+          runbook_url: docs/runbooks/SparehostVMsOnDownHost.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/unprotected?zone={{ urlquery $labels.zone }}&status=down'
+
+      - alert: SparehostZoneFrozen
+        expr: sparehost:zone_frozen:held
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Zone {{ $labels.zone }} is frozen
+          description: >-
+            Over half of its hosts are down, have vanished or would lose their spare, or over half of its VMs have
+            vanished. This is a large outage or bad data. Plans change nothing there until it ends or is accepted.
+            In an outage, this is the only page for the VMs on its down hosts.
+          runbook_url: docs/runbooks/SparehostZoneFrozen.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/troubleshooting?symptom=frozen'
+
+      # A cluster that is away fails writes too, and SparehostStalled pages for that.
+      - alert: SparehostReconcileErrors
+        expr: |
+          (
+            group without (symptom) (sparehost:write_problem:held{symptom="failing-writes"})
+            or sum without (instance, pod, op) (increase(cortex_failover_host_reservations_errors_total[5m])) >= 10
+          )
+          unless (sparehost:stall_cause <= 3 and sparehost:stall_cause offset 5m)
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: sparehost cannot write to its store
+          description: Writes have failed for 15 minutes. A spare that is lost or used is not replaced.
+          runbook_url: docs/runbooks/SparehostReconcileErrors.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/troubleshooting?symptom=failing-writes'
+
+      # The value says which: 1 foreign, 2 contested.
+      - alert: SparehostSecondWriter
+        expr: |
+          group without (symptom) (sparehost:write_problem:held{symptom="foreign-reservations"})
+          or 2 * group without (symptom) (sparehost:write_problem:held{symptom="contested"})
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: Something other than sparehost writes failover host reservations
+          description: >-
+            {{ if eq $value 1.0 }}Some reservations are not sparehost's, so it writes none at all.
+            {{- else }}Its reservations keep being rewritten, so it has stopped repairing them at once.
+            {{- end }} Hosts can lose their cover.
+          runbook_url: docs/runbooks/SparehostSecondWriter.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/troubleshooting?symptom={{ if eq $value 1.0 }}foreign-reservations{{ else }}contested{{ end }}'
+
+      # This and the next are causes. If they last, SparehostStalled pages.
+      - alert: SparehostAborting
+        expr: |
+          sum without (instance, pod, reason) (increase(cortex_failover_host_calculation_aborts_total[5m])) >= 2
+          or max without (instance, pod, symptom) (sparehost_problem{symptom="aborting"}) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: sparehost's passes keep aborting
+          description: The inventory or the scheduler has been failing for ten minutes. The last plan stays in force.
+          runbook_url: docs/runbooks/SparehostAborting.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/troubleshooting?symptom=aborting'
+
+      # A 400 is an answer about one kind of VM, and shows as the reason vm-rejected.
+      - alert: SparehostSchedulerErrors
+        expr: |
+          (
+            sum without (instance, pod, status) (
+              increase(cortex_failover_host_scheduler_requests_total{status!~"200|400"}[10m])
+            ) >= 5
+          )
+          / sum without (instance, pod, status) (increase(cortex_failover_host_scheduler_requests_total[10m]))
+          > 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The scheduler often fails to answer sparehost
+          description: '{{ humanizePercentage $value }} of the requests in the last ten minutes failed or timed out.'
+          runbook_url: docs/runbooks/SparehostSchedulerErrors.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/troubleshooting?symptom=scheduler-errors'
+
+      - alert: SparehostPartitionWithoutSpare
+        expr: sparehost:partition_without_spare:held unless ignoring (partition) sparehost:zone_frozen:held
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Partition {{ $labels.partition }} in {{ $labels.zone }} has no ready spare
+          description: For an hour, some or all of its hosts have had no ready spare to fail over to.
+          runbook_url: docs/runbooks/SparehostPartitionWithoutSpare.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/partition?id={{ urlquery $labels.partition }}'
+
+      - alert: SparehostVMsUnprotected
+        expr: sparehost:unprotected_vms:held unless sparehost:zone_frozen:held
+        for: 2h
+        labels:
+          severity: warning
+        annotations:
+          summary: VMs in {{ $labels.zone }} stay unprotected
+          description: 'For two hours there have been VMs that no ready spare would take. Now: {{ $value }}.'
+          runbook_url: docs/runbooks/SparehostVMsUnprotected.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/unprotected?zone={{ urlquery $labels.zone }}'
+
+      - alert: SparehostSeveralLeaders
+        expr: sum without (instance, pod) (sparehost_leader) > 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prometheus cannot tell sparehost installations apart
+          description: '{{ $value }} leaders have the same labels, so a healthy one can hide the failure of another.'
+          runbook_url: docs/runbooks/SparehostSeveralLeaders.md
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/'

@@ -1,0 +1,15 @@
+# /etc/sparehost/config.yaml, for the systemd units. Each key is a flag of `sparehost run` in camel case.
+
+# The inventory. For a live cluster, give `kubeconfig` and `schedulerUrl` in its place.
+fleet: fleet.yaml
+
+ratio: 0.1
+minimum: 1
+interval: 5m
+
+stateDir: /var/lib/sparehost
+listen: 127.0.0.1:9760
+
+# For `sparehost dashboard` and `sparehost explain`.
+exporter: http://127.0.0.1:9760
+dashboardListen: 127.0.0.1:8050

@@ -1,0 +1,13 @@
+from alerts.forms import chart_rules, prometheus_rule
+from tests.alerts.stories import promtool_tests
+from tests.alerts.timeline import promtool_file
+
+_GENERATED = "# Generated from the stories in tests/alerts by `make generate`. Run it with `promtool test rules`.\n"
+
+
+def files():
+    return {
+        "alerts/prometheusrule.yaml": prometheus_rule(),
+        "alerts/rules.test.yaml": _GENERATED + promtool_file("rules.yaml", promtool_tests()),
+        "deploy/helm/sparehost/files/rules.yaml": chart_rules(),
+    }

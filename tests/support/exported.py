@@ -1,0 +1,66 @@
+"""The metrics that a real exporter serves."""
+
+import functools
+import logging
+import re
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+from tests.support.fleets import host, reserved, vm
+from tests.support.processes import Metrics
+from tests.support.rig import Rig
+
+OWN_PREFIXES = ("sparehost_", "cortex_failover_")
+
+TROUBLED_FLEET = {
+    "hosts": [
+        *(host(name) for name in ("a1", "a2", "a3")),
+        host("big", memory="4Ti"),
+        host("b1", zone="az2", state="down"),
+        *(host(name, zone="az2") for name in ("b2", "b3", "b4")),
+        *(host(name, zone="az3", state="down") for name in ("c1", "c2", "c3")),
+        host("c4", zone="az3"),
+    ],
+    "vms": [vm(name) for name in ("a1", "a2", "big", "b1", "b2", "b4", "c1", "c2", "c3")],
+    "reservations": [reserved("b3", ["b1", "b2", "b4"])],
+}
+"""It gives every family a series: az1 has an unprotected host, az2 a down one, and az3 is frozen."""
+
+
+class Family(NamedTuple):
+    type: str
+    help: str
+    labels: tuple[str, ...]
+
+
+@functools.cache
+def exposition():
+    # The fleet's troubles are no news to someone who runs `make generate`.
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(logging, "lastResort", logging.NullHandler()):
+        rig = Rig(Path(folder), TROUBLED_FLEET)
+        with closing(rig.store):
+            rig.run_pass()
+            return rig.controller.metrics().decode()
+
+
+def exported_families():
+    """By the name that a query uses, or for a histogram its stem."""
+    return {
+        family.name + ("_total" if family.type == "counter" else ""): Family(
+            family.type, family.documentation, tuple(label for label in family.samples[0].labels if label != "le")
+        )
+        for family in Metrics(exposition()).families.values()
+        if family.name.startswith(OWN_PREFIXES)
+    }
+
+
+def exported_names():
+    return {sample.name for sample in Metrics(exposition()).samples} | exported_families().keys()
+
+
+def metric_names(text):
+    """Those of our metrics and records that a query or a page names."""
+    return set(re.findall(r"\b(?:sparehost[_:][a-z]|cortex_failover_[a-z])[\w:]*", text))
