@@ -1,0 +1,1 @@
+"""Deployment files, and the generators of some of them."""

@@ -1,0 +1,120 @@
+"""Every panel's query, on a real Prometheus that scrapes real exporters."""
+
+import json
+import re
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from deploy.grafana.dashboard import dashboard_json
+from tests.support.cortex import CortexStandIn
+from tests.support.exported import TROUBLED_FLEET
+from tests.support.fleets import simple, write
+from tests.support.monitoring import prometheus
+from tests.support.processes import Service
+from tests.support.waiting import until
+
+DASHBOARD = json.loads(dashboard_json())
+PANELS = {panel["title"]: panel for panel in DASHBOARD["panels"] if panel["type"] != "row"}
+
+
+def filled(query, job="troubled", zone=".*"):
+    """As Grafana would send it."""
+    query = query.replace("$job", job).replace("$namespace", ".*").replace("$zone", zone)
+    assert not re.search(r"\$[a-z_{]", query)
+    return query
+
+
+def rows(server, title, target=0, **variables):
+    return server.query(filled(PANELS[title]["targets"][target]["expr"], **variables))
+
+
+def value(server, title, **variables):
+    [(_, number)] = rows(server, title, **variables)
+    return number
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Two installations. One is troubled. The other was healthy, and then lost its fleet file."""
+    folder = tmp_path_factory.mktemp("grafana")
+    with ExitStack() as stack:
+        cortex, exporters = stack.enter_context(CortexStandIn(TROUBLED_FLEET)), {}
+        for job, fleet, options in (
+            ("troubled", TROUBLED_FLEET, ("--scheduler-url", cortex.url)),
+            ("blind", simple("mn", "o"), ()),
+        ):
+            files = ("--fleet", write(folder / f"{job}.json", fleet), "--state-dir", folder / job)
+            exporters[job] = Service(folder / f"{job}.log", "run", *files, "--interval", "5s", *options)
+            stack.callback(exporters[job].stop)
+        jobs = [
+            {"job_name": job, "static_configs": [{"targets": [exporter.ready().url.removeprefix("http://")]}]}
+            for job, exporter in exporters.items()
+        ]
+        (folder / "blind.json").unlink()
+        running = stack.enter_context(prometheus(folder, {"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}))
+        until(lambda: running.query('rate(cortex_failover_host_calculation_runs_total{job="troubled"}[1m]) > 0'))
+        until(lambda: running.query('sparehost_problem{job="blind",symptom="inventory-unreadable"} == 1'))
+        yield running
+
+
+@pytest.mark.parametrize("title", PANELS)
+def test_every_query_of_a_panel_gives_numbers(server, title):
+    for target in PANELS[title]["targets"]:
+        query, now = filled(target["expr"]), time.time()
+        # Asked over time, a query can fail where it would not for an instant.
+        over_time = server.api("query_range", query=query, start=now - 30, end=now, step=1)["result"]
+        assert any(number != "NaN" for row in over_time for _, number in row["values"]), query
+        for label in re.findall(r"{{(\w+)}}", target.get("legendFormat", "")):
+            assert all(label in row["metric"] for row in over_time)
+
+
+def test_the_variables_offer_the_installations_and_their_zones(server):
+    variables = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"]}
+
+    def choices(name):
+        series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variables[name]["query"]).groups()
+        return server.api(f"label/{label}/values", **{"match[]": filled(series)})
+
+    assert choices("job") == ["blind", "troubled"]
+    assert choices("namespace") == []
+    assert choices("zone") == ["az1", "az2", "az3"]
+    assert variables["datasource"]["type"] == "datasource"
+    assert {panel["datasource"]["uid"] for panel in PANELS.values()} == {"${datasource}"}
+
+
+def test_the_figures_are_those_of_the_chosen_zone(server):
+    assert value(server, "Protected VMs", zone="az1") == 0.666
+    assert value(server, "Hosts at risk", zone="az1") == 1
+    assert value(server, "VMs on down hosts", zone="az2") == 1
+    assert value(server, "VMs on down hosts") == 4
+    assert value(server, "Frozen zones") == 1
+
+
+def test_an_unprotected_host_is_listed_with_its_reason(server):
+    [(labels, _)] = rows(server, "Unprotected hosts", zone="az1")
+    assert labels == {"host": "big", "zone": "az1", "status": "unprotected", "step": "1", "reason": "targets-too-small"}
+
+
+@pytest.mark.parametrize("job", ["blind", ".*"])
+def test_old_verdicts_show_as_unknown_and_not_as_protected(server, job):
+    assert server.query('sparehost_protected_vms{job="blind"}')[0][1] == 2
+    for title in ("Protected VMs", "Hosts at risk", "VMs on down hosts"):
+        assert rows(server, title, job=job) == []
+        assert PANELS[title]["fieldConfig"]["defaults"]["noValue"] == "Unknown"
+
+
+def test_the_node_graph_has_the_zones_hosts_and_only_edges_between_them(server):
+    assert [target["refId"] for target in PANELS["Stored reservations"]["targets"]] == ["nodes", "edges"]
+    nodes, edges = ([labels for labels, _ in rows(server, "Stored reservations", n, zone="az1")] for n in (0, 1))
+    assert sorted((node["id"], node["mainstat"]) for node in nodes) == [
+        ("a1", "host"),
+        ("a2", "host"),
+        ("a3", "spare"),
+        ("big", "at risk"),
+    ]
+    assert sorted((edge["id"], edge["source"], edge["target"]) for edge in edges) == [
+        ("a1 -> a3", "a1", "a3"),
+        ("a2 -> a3", "a2", "a3"),
+    ]
