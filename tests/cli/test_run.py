@@ -114,7 +114,8 @@ def test_kill_9_at_any_moment_loses_no_reservation_and_gives_no_false_verdict(ru
         document = without_vms(simple(names, "z"), *rng.sample(names, 3))
         write(fleet, document)
         exporter = run("--interval", "50ms", "--ratio", rng.choice(("0.1", "0.3", "0.5")))
-        exporter.until(lambda exporter=exporter, lines=rng.randint(2, 12): len(exporter.log.splitlines()) >= lines)
+        lines = rng.randint(2, 12)
+        exporter.until(lambda exporter=exporter, lines=lines: len(exporter.log.splitlines()) >= lines)
         exporter.stop(signal.SIGKILL)
         with closing(SQLiteStore(tmp_path / "state")) as store:
             assert store.reservations()
