@@ -1,5 +1,6 @@
 """The one sentence with which the overview begins."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from sparehost.report.report import AT_RISK, Coverage, Status
@@ -44,7 +45,10 @@ def _at_face_value(snapshot: Snapshot) -> Headline:
         vms = counted(total.vms[Status.DOWN], "VM")
         text = f"{counted(down, 'host')} {agreeing(down, 'is', 'are')} down with {vms}, and {fate} to land on."
         detail = f"On running hosts, {counted(exposed, 'VM')} would have no spare if their host failed too."
-        return Headline(Status.DOWN, text, detail if exposed else "Every VM on a running host still has a ready spare.")
+        detail = detail if exposed else "Every VM on a running host still has a ready spare."
+        if refused := sum(len(v.blocking_vms) for v in snapshot.hosts.values() if v.landing):
+            detail = f"Even with a spare, {counted(refused, 'VM')} may not arrive. {detail}"
+        return Headline(Status.DOWN, text, detail)
     protected = f"{total.protected_vms:,} of {counted(total.judged_vms, 'VM')} would move to a ready spare."
     tone = next((status for status in AT_RISK if total.hosts[status]), Status.PENDING)
     if exposed:
@@ -59,4 +63,6 @@ def _at_face_value(snapshot: Snapshot) -> Headline:
         detail = f"The inventory lists {counted(len(snapshot.hosts), 'host')}.{left_out}"
         return Headline(Status.IDLE, "There is no VM to protect.", detail)
     text = "Every VM is protected" + (", apart from those on excluded hosts." if excluded else ".")
-    return Headline(Status.PROTECTED, text, protected + left_out)
+    doubts = Counter(caveat for verdict in snapshot.hosts.values() for caveat in verdict.caveats)
+    caveats = "".join(f" Caveat for {counted(n, 'host')}: {caveat}" for caveat, n in doubts.most_common(2))
+    return Headline(Status.PROTECTED, text, protected + left_out + caveats)

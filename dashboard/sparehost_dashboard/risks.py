@@ -1,6 +1,6 @@
 """Choosing, ordering and grouping the hosts that need attention. Every verdict is the exporter's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from sparehost.report.reasons import REASONS, STEPS, Reason
@@ -38,9 +38,7 @@ SORTS: dict[str, Callable[[Entry], Any]] = {
 class Group(NamedTuple):
     """Hosts that have one problem."""
 
-    down: bool
-    reason: Reason | None
-    cause: str | None
+    problem: str
     entries: list[Entry]
 
     @property
@@ -59,10 +57,14 @@ class Group(NamedTuple):
     def memory_at_risk(self) -> int:
         return sum(entry.verdict.memory_at_risk for entry in self.entries)
 
-    def list_url(self, view: View | None = None) -> str:
-        own = {"reason": self.reason, "cause": self.cause, "status": self.status if self.down else None}
-        narrowed = {name: value for name, value in own.items() if value}
-        return url("unprotected", **{**(view.query if view else {}), **narrowed, "view": "list", "page": None})
+    def list_url(self, filters: Mapping[str, str]) -> str:
+        return url("unprotected", **{**filters, "problem": self.problem, "view": "list", "page": None})
+
+
+def problem_of(verdict: HostVerdict) -> str:
+    """Hosts for which this is the same have one problem."""
+    fate = f"down with {'a' if verdict.landing else 'no'} spare" if verdict.status is Status.DOWN else None
+    return ", ".join(filter(None, (fate, verdict.reason, verdict.cause))) or "none"
 
 
 def title_of(verdict: HostVerdict) -> str:
@@ -85,16 +87,16 @@ def select(snapshot: Snapshot, view: View, ignoring: str = "") -> list[Entry]:
         "reason": view.choice("reason", list(Reason)),
         "step": view.choice("step", [str(step) for step in STEPS]),
         "partition": view.choice("partition", snapshot.partitions),
-        "cause": view["cause"],
     }
     filters = [(name, value) for name, value in wanted.items() if value and name != ignoring]
     any_status = any(name in ("status", "reason", "step") for name, _ in filters)
-    text = view["q"].strip().lower()
+    text, problem = view["q"].strip().lower(), view["problem"]
     return [
         Entry(host, verdict)
         for host, verdict in snapshot.hosts.items()
         if (any_status or verdict.status in AT_RISK)
         and text in host.lower()
+        and (not problem or problem_of(verdict) == problem)
         and all(str(getattr(verdict, name)) == value for name, value in filters)
     ]
 
@@ -106,9 +108,8 @@ def in_order(entries: Iterable[Entry], view: View) -> list[Entry]:
 
 def by_cause(entries: Iterable[Entry]) -> list[Group]:
     """Worst first. Each keeps the order of its hosts."""
-    groups: dict[object, Group] = {}
+    groups: dict[str, Group] = {}
     for entry in entries:
-        verdict = entry.verdict
-        key = (verdict.status is Status.DOWN, verdict.reason, verdict.cause)
-        groups.setdefault((*key, verdict.landing is None), Group(*key, [])).entries.append(entry)
+        problem = problem_of(entry.verdict)
+        groups.setdefault(problem, Group(problem, [])).entries.append(entry)
     return sorted(groups.values(), key=lambda g: (*min(map(worst_first, g.entries))[:2], -g.vms_at_risk))

@@ -8,6 +8,7 @@ from dash.development.base_component import Component
 
 from sparehost.report.activity import Event, EventKind
 from sparehost.report.report import Spare
+from sparehost.text import counted
 from sparehost_dashboard.urls import View
 from sparehost_dashboard.widgets import Content, ago, attributes, button, host_link, note
 
@@ -67,7 +68,7 @@ def paged(
 
 
 def spare_table(spares: Iterable[Spare], now: float) -> Component:
-    columns = [Column("Spare"), Column("Phase"), Column("Would take a host now"), Column("Since", "tight")]
+    columns = [Column("Spare"), Column("Phase"), Column("Could take a host now"), Column("Since", "tight")]
     return table(columns, (Row([host_link(s.host), s.phase.value, _readiness(s), ago(now, s.since)]) for s in spares))
 
 
@@ -75,8 +76,8 @@ def _readiness(spare: Spare) -> Component:
     if spare.ready:
         return html.Span("ready, but surplus" if spare.surplus else "ready", className="badge mark protected")
     if spare.needed_by:
-        return html.Span(["No: kept for ", host_link(spare.needed_by)])
-    return html.Span(f"No: VMs still on it: {spare.vms:,}" if spare.vms else "No")
+        return html.Span(["Only ", host_link(spare.needed_by), ", for which it is kept"])
+    return html.Span(f"No, it still runs {counted(spare.vms, 'VM')}" if spare.vms else "No")
 
 
 def event_list(events: Sequence[Event] | None, now: float, *, with_hosts: bool = True) -> Component:

@@ -1,5 +1,6 @@
 """The pieces that pages are made of. Text is only ever a child or an attribute, so no name can become markup."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -63,8 +64,12 @@ def joined(items: Iterable[Content], separator: str = ", ") -> list[Content]:
 
 
 def advice(text: str) -> list[Content]:
-    """Commands stand between backticks."""
-    return [html.Code(part) if number % 2 else part for number, part in enumerate(text.split("`"))]
+    """Sets off flags, and the commands that stand between backticks."""
+    parts = re.split(r"(`[^`]+`|(?<!\S)--[a-z][a-z-]*)", text)
+    return [
+        html.Code(part.strip("`"), className="flag" if part.startswith("-") else "") if number % 2 else part
+        for number, part in enumerate(parts)
+    ]
 
 
 def ago(now: float, then: float | None) -> Content:

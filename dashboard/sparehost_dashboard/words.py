@@ -1,5 +1,6 @@
 """Numbers and times as people read them."""
 
+from sparehost.model.reservation import Phase
 from sparehost.model.units import format_amount, format_duration
 
 
@@ -19,6 +20,10 @@ def memory(amount: int) -> str:
 
 def resources(amounts: dict[str, int]) -> str:
     return ", ".join(format_amount(name, amounts.get(name, 0)) for name in ("memory", "cpu"))
+
+
+def phases(spares: dict[Phase, int]) -> str:
+    return ", ".join(f"{count:,}\xa0{phase}" for phase, count in spares.items() if count)
 
 
 def agreeing(number: int, singular: str, plural: str) -> str:

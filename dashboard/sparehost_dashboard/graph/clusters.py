@@ -11,7 +11,7 @@ from sparehost_dashboard.urls import View
 NO_PARTITION = "none"
 """In a URL, stands for the hosts outside any partition."""
 
-_MOST_SOURCES, _MOST_SPARES, _SPARES_FOR_CONTEXT = 24, 6, 2
+_MOST_SOURCES, _MOST_SPARES = 24, 6
 
 
 class Cluster(NamedTuple):
@@ -59,6 +59,8 @@ def blocks(snapshot: Snapshot, cluster: Cluster) -> Iterator[Block]:
     count = max(-(-len(sources) // _MOST_SOURCES), -(-len(spares) // _MOST_SPARES))
     if count > 1 or cluster.partition == NO_PARTITION:
         sources.sort(key=lambda name: RANKS[snapshot.hosts[name].status])
+    if count > 1:
+        spares.sort(key=lambda name: not (name in snapshot.spares and snapshot.spares[name].ready))
     for number in range(count):
         title = f"{cluster.title}, part {number + 1} of {count}" if count > 1 else cluster.title
         own = sources[number * _MOST_SOURCES : (number + 1) * _MOST_SOURCES]
@@ -70,10 +72,12 @@ def with_context(snapshot: Snapshot, block: Block, spares_of: Mapping[str, Seque
     spares = list(block.spares)
     for name in block.sources:
         landing = snapshot.hosts[name].landing
-        own = [spare for spare in spares_of.get(name, ()) if spare in snapshot.hosts and spare in snapshot.spares]
-        best = [landing] if landing else [spare for spare in own if snapshot.spares[spare].ready] or own
+        own = spares_of.get(name, [])
+        best = (
+            [landing] if landing and landing in own else [spare for spare in own if snapshot.spares[spare].ready] or own
+        )
         if not any(spare in spares for spare in best):
-            spares += best[:_SPARES_FOR_CONTEXT]
+            spares += best[:1]
     return block._replace(spares=spares)
 
 

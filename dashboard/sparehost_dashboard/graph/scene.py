@@ -5,6 +5,7 @@ network's data, with frames and captions that assets/graph.js paints as plain te
 """
 
 import json
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -30,8 +31,8 @@ SHAPES = {
 }
 """assets/marks.css has the same. An excluded host is hollow."""
 
-_WIDTH, _GAP, _PADDING, _HEAD, _ROW, _SPARE_ROW, _CAPTION = 404, 14, 14, 52, 23, 44, 108
-_MOST_COLUMNS = 3
+_WIDTH, _GAP, _PADDING, _HEAD, _LINE, _ROW, _SPARE_ROW, _CAPTION = 404, 14, 14, 36, 16, 23, 44, 108
+_MOST_COLUMNS, _MOST_ARROWS = 3, 2
 _OPTIONS = {
     "physics": False,
     "layout": {"improvedLayout": False},
@@ -52,37 +53,44 @@ class Scene:
     def add_block(self, block: Block, spares_of: Mapping[str, Sequence[str]]) -> None:
         rows, cluster = -(-len(block.sources) // 2), block.cluster
         inner = max(rows * _ROW, len(block.spares) * _SPARE_ROW)
-        left, top = self._frame(cluster.zone, _HEAD + inner + _PADDING // 2)
+        lines = _wrapped(cluster.description, 60)
+        head = _HEAD + _LINE * len(lines)
+        left, top = self._frame(cluster.zone, head + inner + _PADDING // 2)
         href = None if cluster.partition == NO_PARTITION else url("partition", id=cluster.partition)
         self._caption(block.title, left + _PADDING, top + 19, _WIDTH - 2 * _PADDING, "title", href=href)
-        self._caption(cluster.description, left + _PADDING, top + 37, _WIDTH - 2 * _PADDING, "soft", href=href)
+        for number, line in enumerate(lines):
+            self._caption(line, left + _PADDING, top + 37 + number * _LINE, _WIDTH - 2 * _PADDING, "soft", href=href)
         # A spare can be drawn in several blocks, so a host's name alone is no id.
         key = f"{cluster.zone}/{block.title}/"
         for number, name in enumerate(block.spares):
-            x, y = left + _WIDTH // 2, top + _HEAD + inner * (2 * number + 1) // (2 * len(block.spares)) - 7
+            x, y = left + _WIDTH // 2, top + head + inner * (2 * number + 1) // (2 * len(block.spares)) - 7
             self._host(key, name, x, y, "center")
         for number, name in enumerate(block.sources):
             on_the_left, offset = number < rows, _PADDING + _CAPTION + 12
-            x, y = left + (offset if on_the_left else _WIDTH - offset), top + _HEAD + number % rows * _ROW + _ROW // 2
+            x, y = left + (offset if on_the_left else _WIDTH - offset), top + head + number % rows * _ROW + _ROW // 2
             self._host(key, name, x, y + (inner - rows * _ROW) // 2, "right" if on_the_left else "left")
-            self._edges(key, name, [spare for spare in block.spares if spare in spares_of.get(name, ())])
+            own = [spare for spare in block.spares if spare in spares_of.get(name, ())]
+            self._edges(key, name, self._worth_drawing(name, own))
 
     def add_summary(self, cluster: Cluster) -> None:
         """One node for all its hosts, in the shape of the worst."""
         counts = Counter(self._snapshot.hosts[name].status for name in cluster.hosts)
         worst = next(status for status in Status if counts[status])
         trouble = ", ".join(f"{counts[status]:,} {status}" for status in AT_RISK if counts[status])
-        left, top = self._frame(cluster.zone, 78)
+        lines = _wrapped(cluster.description, 52)
+        height = 62 + _LINE * len(lines)
+        left, top = self._frame(cluster.zone, height)
         href, x, width = opening(self._view, cluster), left + 62, _WIDTH - 62 - _PADDING
-        tooltip = "\n".join([cluster.title, cluster.description, *(f"{counts[s]:,} {s}" for s in Status if counts[s])])
-        self._node(f"{cluster.zone}/{cluster.partition}", worst, left + 32, top + 39, 15, tooltip, href)
+        tally = [f"{counts[status]:,} {status}" for status in Status if counts[status]]
+        tooltip = "\n".join([cluster.title, cluster.description, *tally])
+        self._node(f"{cluster.zone}/{cluster.partition}", worst, left + 32, top + height // 2, 15, tooltip, href)
         title = f"{cluster.title} · {counted(len(cluster.hosts), 'host')}"
         self._caption(title, x, top + 20, width, "title", href=href)
-        self._caption(cluster.description, x, top + 39, width, "soft", href=href)
-        if trouble:
-            self._caption(trouble, x, top + 58, width, worst, href=href)
-        else:
-            self._caption(", ".join(f"{counts[s]:,} {s}" for s in Status if counts[s]), x, top + 58, width, href=href)
+        for number, line in enumerate(lines):
+            self._caption(line, x, top + 39 + number * _LINE, width, "soft", href=href)
+        self._caption(
+            trouble or ", ".join(tally), x, top + height - 19, width, worst if trouble else "plain", href=href
+        )
 
     def as_json(self) -> str:
         nodes, edges, _, _, _, options = self._network.get_network_data()
@@ -109,9 +117,16 @@ class Scene:
         dx, dy = {"left": (14, 0), "right": (-14, 0), "center": (0, 19)}[align]
         self._caption(name, x + dx, y + dy, _CAPTION, verdict.status if at_risk else "plain", align, href)
 
+    def _worth_drawing(self, source: str, own: list[str]) -> list[str]:
+        """Arrows from every source to many spares would hide each other."""
+        if landing := self._snapshot.hosts[source].landing:
+            return [landing] if landing in own else []
+        best = sorted(own, key=lambda name: not self._snapshot.spares[name].ready)
+        return best if len(best) <= _MOST_ARROWS else best[:1]
+
     def _edges(self, key: str, source: str, spares: Sequence[str]) -> None:
         landing = self._snapshot.hosts[source].landing
-        for name in [spare for spare in spares if landing in (None, spare)]:
+        for name in spares:
             ready = name == landing or self._snapshot.spares[name].ready
             self._network.add_edge(
                 key + source,
@@ -131,6 +146,10 @@ class Scene:
         self._captions.append(
             {"text": text, "x": x, "y": y, "width": width, "tone": tone, "align": align, "href": href}
         )
+
+
+def _wrapped(description: str, letters: int) -> list[str]:
+    return textwrap.wrap(description, letters, max_lines=3, placeholder=" …")
 
 
 def opening(view: View, cluster: Cluster) -> str:

@@ -74,9 +74,9 @@ def _hosts(
     shown, pager = paged(view, every, _BLOCKS_ON_A_PAGE if count > MOST_HOSTS_DRAWN else len(every), "parts")
     lead = "An arrow leads from a source to its spare, and is dashed if that is not ready."
     if len(every) > len(found):
-        lead += " A large partition comes in parts, worst first, each with a few of its spares."
+        lead += " A large partition comes in parts, worst first, with arrows to only a few of its spares."
     try:
-        spares_of = _spares_of(reading, shown)
+        spares_of = _spares_of(reading, snapshot, shown)
     except ExporterError:
         spares_of, lead = {}, "The arrows to their spares cannot be read from the exporter now."
     scene = Scene(snapshot, view, [block.cluster.zone for block in shown])
@@ -85,7 +85,7 @@ def _hosts(
     return lead, [_canvas(scene), pager, _as_text([_block_as_text(snapshot, block) for block in shown])]
 
 
-def _spares_of(reading: Reading, shown: Sequence[Block]) -> dict[str, list[str]]:
+def _spares_of(reading: Reading, snapshot: Snapshot, shown: Sequence[Block]) -> dict[str, list[str]]:
     """By what is stored. One partition's reservations are far fewer to read than its zone's."""
     drawn, homes = {name for block in shown for name in block.sources}, {block.cluster.partition for block in shown}
     if len(homes) == 1 and NO_PARTITION not in homes:
@@ -94,7 +94,8 @@ def _spares_of(reading: Reading, shown: Sequence[Block]) -> dict[str, list[str]]
         zones = sorted({block.cluster.zone for block in shown})
         stored = [r for zone in zones for r in reading.ask("reservations", list[StoredReservation], zone=zone)]
     spares_of: dict[str, list[str]] = {}
-    for reservation in stored:
+    # The report may have moved on since the snapshot.
+    for reservation in (r for r in stored if r.target_host in snapshot.spares and r.target_host in snapshot.hosts):
         for source in drawn.intersection(reservation.source_hosts):
             spares_of.setdefault(source, []).append(reservation.target_host)
     return spares_of

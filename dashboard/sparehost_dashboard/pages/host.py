@@ -94,7 +94,7 @@ def _step(step: StepResult, detail: HostDetail) -> Component:
         body.append(html.P(html.B(REASONS[verdict.reason].title)))
     body.append(html.P(step.text))
     if dropped and verdict.peer:
-        compare = html.A("Why not fail over to it?", href=url("host", name=detail.name, to=verdict.peer))
+        compare = html.A("Compare the two", href=url("host", name=detail.name, to=verdict.peer))
         body.append(html.P(["The other host: ", host_link(verdict.peer), " · ", compare]))
         body.append(html.Ul([html.Li(line) for line in detail.peer_differences]))
     return html.Li(body, className=step.outcome.value)

@@ -15,7 +15,7 @@ from sparehost_dashboard.headline import Headline, headline, hosts_at_risk
 from sparehost_dashboard.tables import Column, Row, event_list, table
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Content, Page, advice, ago, attributes, badge, card, host_link, note, tile
-from sparehost_dashboard.words import age, memory, resources, share
+from sparehost_dashboard.words import age, memory, phases, resources, share
 
 _MOST_DOWN, _MOST_PROBLEMS, _MOST_EVENTS, _MOST_WARNINGS = 5, 5, 8, 10
 
@@ -60,10 +60,12 @@ def _down_hosts(reading: Reading, down: list[risks.Entry]) -> Component:
 
     columns = [Column("Host"), Column("VMs", "number"), Column("Since", "tight"), Column("Lands on")]
     rows = [row(entry.name, entry) for entry in down[:_MOST_DOWN]]
+    caveats = sorted({caveat for entry in down[:_MOST_DOWN] for caveat in entry.verdict.caveats})
     more = html.A(f"All {len(down):,} down hosts", href=url("unprotected", status=Status.DOWN, view="list"))
     return card(
         "Down now",
         table([*columns, Column("What to do now", "prose")], rows),
+        *(note(f"Caveat: {caveat}") for caveat in caveats),
         aside=more if len(down) > _MOST_DOWN else None,
         kind="urgent",
     )
@@ -79,9 +81,10 @@ def _remedy(reading: Reading, host: str) -> str:
 def _problems(groups: list[risks.Group]) -> Component | None:
     def row(group: risks.Group) -> Row:
         first, *others = group.entries
-        hosts = html.A(counted(len(group.entries), "host"), href=group.list_url()) if others else host_link(first.name)
-        why = [html.P(html.B(group.title)), group.cause and html.P(group.cause, className="soft")]
-        remedy = advice(REASONS[group.reason].remedy) if group.reason else ""
+        everyone = html.A(counted(len(group.entries), "host"), href=group.list_url({}), className="name")
+        hosts = everyone if others else host_link(first.name)
+        why = [html.P(html.B(group.title)), first.verdict.cause and html.P(first.verdict.cause, className="soft")]
+        remedy = advice(REASONS[first.verdict.reason].remedy) if first.verdict.reason else ""
         return Row([hosts, badge(group.status), f"{group.vms_at_risk:,}", why, remedy])
 
     if not groups:
@@ -90,7 +93,7 @@ def _problems(groups: list[risks.Group]) -> Component | None:
     everything = f"All {len(groups):,} problems" if len(groups) > _MOST_PROBLEMS else "Details"
     return card(
         "At risk if they fail",
-        table([*columns, Column("What to do", "prose")], map(row, groups[:_MOST_PROBLEMS])),
+        table([*columns, Column("What to do", "prose")], map(row, groups[:_MOST_PROBLEMS]), "problems"),
         aside=html.A(everything, href=url("unprotected")),
     )
 
@@ -99,7 +102,6 @@ def _tiles(reading: Reading, snapshot: Snapshot) -> Component:
     total, status = snapshot.total, reading.status
     protected, judged = _protected_hosts(total)
     ready = sum(spare.ready for spare in snapshot.spares.values())
-    phases = " · ".join(f"{count:,}\xa0{phase}" for phase, count in total.spares.items())
     slots = total.slots and f"Also {counted(total.slots, 'slot reservation')}: {resources(total.slot_capacity)}"
     planned_at = status and status.planned_at
     tiles = [
@@ -109,7 +111,7 @@ def _tiles(reading: Reading, snapshot: Snapshot) -> Component:
             f"{total.protected_vms:,} of {total.judged_vms:,}",
         ),
         tile("Hosts protected", share(protected, judged), f"{protected:,} of {judged:,} that need a spare"),
-        tile("Spares ready", f"{ready:,} of {sum(total.spares.values()):,}", phases),
+        tile("Spares ready", f"{ready:,} of {sum(total.spares.values()):,}", phases(total.spares)),
         tile(
             "Capacity reserved",
             share(total.reserved["memory"], total.capacity["memory"]),

@@ -24,7 +24,7 @@ from sparehost_dashboard.widgets import (
     partition_link,
     tile,
 )
-from sparehost_dashboard.words import memory, resources
+from sparehost_dashboard.words import memory, phases
 
 _MEMBERS_ON_A_PAGE, _SPARES_ON_A_PAGE = 25, 8
 
@@ -55,12 +55,15 @@ def _tolerance(partition: PartitionReport, stale: bool) -> str:
 
 
 def _tiles(partition: PartitionReport, ready: int) -> Component:
-    phases = " · ".join(f"{count:,}\xa0{phase}" for phase, count in partition.spares.items())
     tiles = [
         tile("Tolerates", counted(partition.tolerates, "failure"), "at the same time"),
         tile("Members", f"{len(partition.hosts):,}", f"in zone {partition.zone}" if partition.zone else "in no zone"),
-        tile("Spares ready", f"{ready:,} of {partition.wanted_spares:,} wanted", phases),
-        tile("Reserved", memory(partition.reserved["memory"]), f"Free on other members: {resources(partition.free)}"),
+        tile("Spares ready", f"{ready:,} of {partition.wanted_spares:,}", phases(partition.spares)),
+        tile(
+            "Reserved",
+            memory(partition.reserved["memory"]),
+            f"{memory(partition.free['memory'])} is free on the others",
+        ),
     ]
     return html.Div(tiles, className="tiles")
 

@@ -33,7 +33,7 @@ from sparehost_dashboard.widgets import (
 from sparehost_dashboard.words import memory
 
 _HOSTS_ON_A_PAGE, _GROUPS_ON_A_PAGE, _HOSTS_IN_A_GROUP, _MOST_SPARES_NAMED = 25, 10, 3, 5
-_NARROWING = ("reason", "step", "cause", "partition", "q")
+_NARROWING = ("reason", "step", "problem", "partition", "q")
 _LARGEST_FIRST = ("vms", "memory", "since")
 
 
@@ -98,17 +98,18 @@ def _nothing(reading: Reading, view: View) -> Component:
 
 
 def _group(group: risks.Group, view: View, now: float) -> Component:
-    count, step = len(group.entries), group.entries[0].verdict.step
+    count, verdict = len(group.entries), group.entries[0].verdict
+    step, reason = verdict.step, verdict.reason
     summary = [
         counted(count, "host"),
         f"{counted(group.vms_at_risk, 'VM')} and {memory(group.memory_at_risk)} at risk",
     ]
-    where = step and html.A(f"Step {step}: {STEPS[step]}", href=url("troubleshooting", reason=group.reason))
-    remedies = ["Make sure that the host is fenced, then evacuate it."] if group.down else []
-    remedies += [REASONS[group.reason].remedy] if group.reason else []
-    more = html.A(f"All {count:,} hosts with this problem", href=group.list_url(view))
+    where = step and html.A(f"Step {step}: {STEPS[step]}", href=url("troubleshooting", reason=reason))
+    remedies = ["Make sure that the host is fenced, then evacuate it."] if group.status is Status.DOWN else []
+    remedies += [REASONS[reason].remedy] if reason else []
+    more = html.A(f"All {count:,} hosts with this problem", href=group.list_url(view.query))
     return card(
-        [group.title, group.cause and html.Span(group.cause, className="tag")],
+        [group.title, verdict.cause and html.Span(verdict.cause, className="tag")],
         html.P(joined(filter(None, [*summary, where]), " · "), className="soft"),
         html.P([html.B("What to do: "), *advice(" ".join(remedies))], className="remedy") if remedies else None,
         _host_table(group.entries[:_HOSTS_IN_A_GROUP], view, now, grouped=True),
@@ -153,5 +154,5 @@ def _on_spares(snapshot: Snapshot, view: View) -> Component | None:
         return None
     names = joined(host_link(name) for name in list(exposed)[:_MOST_SPARES_NAMED])
     more = f" and {len(exposed) - _MOST_SPARES_NAMED:,} more" if len(exposed) > _MOST_SPARES_NAMED else ""
-    text = f"{counted(sum(exposed.values()), 'VM')} on spares that are not yet empty, with no other spare ready: "
+    text = f"{counted(sum(exposed.values()), 'VM')} on spares that are not yet empty: "
     return card("Also at risk", html.P([text, *names, more, "."]))
