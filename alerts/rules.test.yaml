@@ -588,6 +588,25 @@ tests:
   - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
     eval_time: 60m
     exp_samples: []
+- name: a few failures among few requests are quiet
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'cortex_failover_host_scheduler_requests_total{instance="a",job="sparehost",status="200"}', values: 0x4 1x4 2x4 3x4 4x4 5x4 6x4 7x4 8x4 9x4 10x4 11x4 12 stale}
+  - {series: 'cortex_failover_host_scheduler_requests_total{instance="a",job="sparehost",status="500"}', values: 0x4 1x4 2x4 3x4 4x4 5x4 6x4 7x4 8x4 9x4 10x4 11x4 12 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples: []
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples: []
 - name: rejected questions and rare errors are quiet
   interval: 1m
   input_series:

@@ -140,6 +140,13 @@ def one_failed_request_is_quiet(t):
     exporter.problem("scheduler-errors", 11)
 
 
+def a_few_failures_among_few_requests_are_quiet(t):
+    t.exporter()
+    for status in ("200", "500"):
+        labels = JOB | {"instance": "a", "status": status}
+        t.put("cortex_failover_host_scheduler_requests_total", labels, range(61), lambda minute: minute // 5)
+
+
 def rejected_questions_and_rare_errors_are_quiet(t):
     exporter = t.exporter()
     for status, per_minute in (("200", 60), ("400", 40), ("503", 5)):
