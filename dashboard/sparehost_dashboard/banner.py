@@ -14,7 +14,7 @@ from sparehost_dashboard.words import age, sentence
 
 def banner(reading: Reading) -> Component | None:
     if reading.error is not None:
-        lines = [_line("The exporter cannot be reached", sentence(shortened(reading.error, 400)))]
+        lines = [_line("There is no live data", sentence(shortened(reading.error, 400)))]
         if reading.snapshot:
             silence = format_duration(max(1, reading.silence))
             lines.append(html.P(f"What you see was last heard {silence} ago. Hosts may have failed since."))
@@ -44,4 +44,4 @@ def freshness(reading: Reading) -> str:
 
 
 def _line(title: str, text: str, link: Content = None) -> Component:
-    return html.P([html.Strong(f"{title}."), f" {text} ", link])
+    return html.P([html.Strong(f"{title}."), f" {text}", link and " · ", link])

@@ -1,6 +1,7 @@
 """The Plotly charts. Plotly reads markup in labels, so no text from the cloud goes into one."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from dash import dcc
@@ -32,11 +33,14 @@ def scheduler_errors(passes: Sequence[Pass]) -> Component:
 
 
 def funnel(stages: Sequence[tuple[str, int]]) -> Component:
+    counts = [count for _, count in stages]
     trace = {
         "type": "funnel",
         "y": [name for name, _ in stages],
-        "x": [count for _, count in stages],
-        "texttemplate": "%{x:,}",
+        "x": counts,
+        # In a large fleet, the bars' widths alone would show no loss.
+        "text": [f"{n:,} ({before - n:,} fewer)" if n < before else f"{n:,}" for before, n in pairwise([0, *counts])],
+        "textinfo": "text",
         "hoverinfo": "skip",
         "textfont": {"color": "#fff", "size": 13},
         "marker": {"color": "#3f68cf"},
@@ -67,7 +71,7 @@ def _over_time(name: str, traces: list[dict[str, Any]], y_axis: dict[str, Any]) 
         "xaxis": {"type": "date", "showgrid": False, "automargin": True, **ticks},
         "yaxis": {"rangemode": "tozero", "fixedrange": True, "zeroline": False, "automargin": True, **y_axis},
         "showlegend": len(traces) > 1 and bool(traces[1]["x"]),
-        "legend": {"orientation": "h", "y": 1.2},
+        "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     }
     return _chart(name, traces, layout, _HEIGHT)
 

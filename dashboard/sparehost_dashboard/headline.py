@@ -44,7 +44,7 @@ def _at_face_value(snapshot: Snapshot) -> Headline:
             )
         vms = counted(total.vms[Status.DOWN], "VM")
         text = f"{counted(down, 'host')} {agreeing(down, 'is', 'are')} down with {vms}, and {fate} to land on."
-        detail = f"On running hosts, {counted(exposed, 'VM')} would have no spare if their host failed too."
+        detail = f"On running hosts, {counted(exposed, 'VM')} {agreeing(exposed, 'is', 'are')} not protected."
         detail = detail if exposed else "Every VM on a running host still has a ready spare."
         if refused := sum(len(v.blocking_vms) for v in snapshot.hosts.values() if v.landing):
             detail = f"Even with a spare, {counted(refused, 'VM')} may not arrive. {detail}"

@@ -132,7 +132,7 @@ def test_green_goes_when_the_exporter_does(browser, start, tmp_path):
         assert page.evaluate(SHOWS_GREEN)
         assert page.locator(".faults").count() == 0
         exporter.stop()
-        expect(page.locator("#banner")).to_contain_text("The exporter cannot be reached")
+        expect(page.locator("#banner")).to_contain_text("Cannot reach the exporter")
         expect(page.locator("h1")).to_contain_text("Protection is unknown")
         assert not page.evaluate(SHOWS_GREEN)
 

@@ -22,8 +22,8 @@ from sparehost_dashboard.headline import headline
 from sparehost_dashboard.pages import render
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.words import share
-from tests.dashboard.services import FORMULAS, ODD_NAMES, run_arguments, settled
-from tests.support.fleets import numbered, simple, vm, with_state, with_vms, write
+from tests.dashboard.services import FORMULAS, ODD_NAMES, pinned, run_arguments, settled, with_hosts
+from tests.support.fleets import numbered, reserved, simple, vm, with_state, with_vms, write
 from tests.support.waiting import free_port
 
 PAGES = ("", "graph", "unprotected", "troubleshooting", "host?name=a", "partition?id=p", "search?q=a")
@@ -142,6 +142,17 @@ def test_every_arrow_is_a_stored_reservation_and_every_covered_host_has_one(read
         sources |= {names[edge["from"]] for edge in own["edges"] if not edge["dashes"]}
     assert drawn >= set(reading.snapshot.partitions[partition].hosts)
     assert sources == {n for n in drawn if hosts[n].status in (Status.PROTECTED, Status.PARTIAL)} | {"fallen"}
+
+
+def test_a_ready_spare_that_merely_lists_a_host_is_not_shown_as_its_cover(start, tmp_path, feed_of):
+    fleet = with_hosts(simple("b", "c", reservations=[reserved("c", "ab")]), pinned("a", "dongle"))
+    reading = feed_of(settled(start(*run_arguments(tmp_path, fleet), "--mode", "observe")).url).read()
+    assert {edge["from"][-1]: bool(edge["dashes"]) for edge in scene(reading, "graph")["edges"]} == {
+        "a": True,
+        "b": False,
+    }
+    assert "count for this host as it stands: 0 of 1" in said(reading, "host?name=a")
+    assert "count for this host" not in said(reading, "host?name=b")
 
 
 def test_the_layout_of_the_graph_ignores_the_order_of_the_hosts(reading):

@@ -54,7 +54,9 @@ def clusters(snapshot: Snapshot, view: View, ignoring: str = "") -> list[Cluster
 
 
 def blocks(snapshot: Snapshot, cluster: Cluster) -> Iterator[Block]:
-    spares = [name for name in cluster.hosts if snapshot.hosts[name].status is Status.SPARE]
+    # A landing goes wherever its down host does.
+    landings = {snapshot.hosts[name].landing for name in cluster.hosts}
+    spares = [name for name in cluster.hosts if snapshot.hosts[name].status is Status.SPARE and name not in landings]
     sources = [name for name in cluster.hosts if snapshot.hosts[name].status is not Status.SPARE]
     count = max(-(-len(sources) // _MOST_SOURCES), -(-len(spares) // _MOST_SPARES))
     if count > 1 or cluster.partition == NO_PARTITION:
@@ -74,7 +76,9 @@ def with_context(snapshot: Snapshot, block: Block, spares_of: Mapping[str, Seque
         landing = snapshot.hosts[name].landing
         own = spares_of.get(name, [])
         best = (
-            [landing] if landing and landing in own else [spare for spare in own if snapshot.spares[spare].ready] or own
+            [landing]
+            if landing and landing in snapshot.hosts
+            else [spare for spare in own if snapshot.spares[spare].ready] or own
         )
         if not any(spare in spares for spare in best):
             spares += best[:1]

@@ -125,9 +125,11 @@ class Scene:
         return best if len(best) <= _MOST_ARROWS else best[:1]
 
     def _edges(self, key: str, source: str, spares: Sequence[str]) -> None:
-        landing = self._snapshot.hosts[source].landing
+        verdict = self._snapshot.hosts[source]
+        landing = verdict.landing
         for name in spares:
-            ready = name == landing or self._snapshot.spares[name].ready
+            # A ready spare can list a source whose VMs it would no longer take.
+            ready = name == landing or (verdict.ready_spares and self._snapshot.spares[name].ready)
             self._network.add_edge(
                 key + source,
                 key + name,

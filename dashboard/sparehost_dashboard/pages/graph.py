@@ -72,7 +72,7 @@ def _hosts(
 ) -> tuple[str, list[Content]]:
     every = [block for cluster in found for block in blocks(snapshot, cluster)]
     shown, pager = paged(view, every, _BLOCKS_ON_A_PAGE if count > MOST_HOSTS_DRAWN else len(every), "parts")
-    lead = "An arrow leads from a source to its spare, and is dashed if that is not ready."
+    lead = "An arrow leads from a source to its spare, and is dashed while that gives no cover."
     if len(every) > len(found):
         lead += " A large partition comes in parts, worst first, with arrows to only a few of its spares."
     try:

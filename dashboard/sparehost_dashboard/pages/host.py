@@ -154,6 +154,10 @@ def _spares(detail: HostDetail, view: View, now: float) -> Component:
     spares = sorted(detail.spares, key=lambda spare: (spare.needed_by != detail.name, not spare.ready))
     shown, pager = paged(view, spares, _SPARES_ON_A_PAGE, "spares", "spares")
     body = [spare_table(shown, now), pager] if spares else [note("No stored reservation lists it as a source.")]
+    useful, ready = detail.verdict.ready_spares, sum(spare.ready for spare in spares)
+    if useful < ready and detail.verdict.vms and detail.verdict.status is not Status.DOWN:
+        warning = f"Ready spares that count for this host as it stands: {useful:,} of {ready:,}."
+        body.insert(0, html.P(warning, className="alarm"))
     if detail.reservation:
         body += [html.H3("Its own reservation"), spare_table([detail.reservation], now)]
     return card("Its spares", *body)

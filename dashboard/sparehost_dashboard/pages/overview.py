@@ -58,7 +58,7 @@ def _down_hosts(reading: Reading, down: list[risks.Entry]) -> Component:
         todo = [html.P(advice(_remedy(reading, name))), verdict.evidence and html.P(verdict.evidence, className="soft")]
         return Row([host_link(name), f"{verdict.vms:,}", ago(reading.now, verdict.since), landing, todo])
 
-    columns = [Column("Host"), Column("VMs", "number"), Column("Since", "tight"), Column("Lands on")]
+    columns = [Column("Host"), Column("VMs", "number"), Column("Since", "tight"), Column("Lands on", "tight")]
     rows = [row(entry.name, entry) for entry in down[:_MOST_DOWN]]
     caveats = sorted({caveat for entry in down[:_MOST_DOWN] for caveat in entry.verdict.caveats})
     more = html.A(f"All {len(down):,} down hosts", href=url("unprotected", status=Status.DOWN, view="list"))

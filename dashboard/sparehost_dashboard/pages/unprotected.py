@@ -43,7 +43,8 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     as_list = (view.choice("view", ("causes", "list")) or ("list" if harmless else "causes")) == "list"
     title = f"{view['status'].title()} hosts" if view["status"] else "Unprotected hosts"
     vms, size = sum(e.vms_at_risk for e in entries), sum(e.verdict.memory_at_risk for e in entries)
-    lead = f"{counted(len(entries), 'host')}, with {counted(vms, 'VM')} and {memory(size)} of memory at risk."
+    risk = f", with {counted(vms, 'VM')} and {memory(size)} of memory at risk" if vms else ""
+    lead = f"{counted(len(entries), 'host')}{risk}."
     export = button("Export CSV", url("unprotected.csv", **view.query), download="unprotected.csv")
     if not entries:
         body = _nothing(reading, view)
