@@ -1,0 +1,1 @@
+"""Keystone, Nova and Placement."""
