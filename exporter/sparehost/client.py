@@ -64,11 +64,14 @@ class ExporterClient:
         query: Mapping[str, str | int] | None = None,
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
+        timeout: float | None = None,
     ) -> tuple[int, bytes]:
         """The status and the body, whatever they are."""
         try:
             headers = {**self._authorization(), **(headers or {})}
-            response = self._http.request(method, path, params=query, content=body, headers=headers)
+            response = self._http.request(
+                method, path, params=query, content=body, headers=headers, timeout=timeout or self._http.timeout
+            )
         except (httpx.HTTPError, httpx.InvalidURL, InputError) as error:
             raise ExporterError(f"cannot reach the exporter at {self.shown_url}: {error}") from error
         return response.status_code, response.content

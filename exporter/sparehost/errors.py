@@ -9,6 +9,7 @@ SparehostError
 │   └── StoppedError    ... because the exporter is shutting down
 ├── StoreError          the store could not be read or written
 │   └── ConflictError   ... because it changed since it was read
+├── RefusalError        an evacuation must not, or cannot, be done
 └── ExporterError       a running exporter refused, or could not be reached
 """
 
@@ -50,6 +51,10 @@ class StoreError(SparehostError):
 
 
 class ConflictError(StoreError):
+    pass
+
+
+class RefusalError(SparehostError):
     pass
 
 

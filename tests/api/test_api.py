@@ -37,7 +37,7 @@ def test_without_a_report_it_is_alive_but_not_ready_and_says_why(rig, http):
 
 
 def test_every_route_answers_as_the_openapi_description_says(rig, api):
-    rig.change(with_state(rig.document, "down", "a"))
+    rig.change(with_state(with_vms(rig.document, vm("e")), "down", "a"))
     description = api("openapi.json")
     validate(description)
     values = {"name": "gpu", "id": rig.report["partitions"][0]["id"], "source": "gpu", "target": "b", "q": "vm"}

@@ -98,7 +98,7 @@ def test_settings_come_from_the_file_and_the_environment(tmp_path):
 
 def test_a_frozen_zone_is_said_first(tmp_path):
     fleet = write(tmp_path / "fleet.json", with_state(simple("abcd"), "down", *"abc"))
-    assert "Zone az1 is frozen: 3 of its 4 hosts are down." in sparehost("plan", fleet).stdout.splitlines()[:3]
+    assert "Zone az1 is frozen: 3 of its 4 hosts are down." in sparehost("plan", fleet).stdout.splitlines()[:4]
 
 
 def test_a_long_pass_shows_progress_on_a_terminal_and_keeps_it_out_of_the_result(tmp_path):

@@ -82,3 +82,14 @@ def test_vms_that_have_landed_get_a_spare_of_their_own(rig):
     rig.run_pass()
     assert rig.sources["a"] == ["b", "c", "e"]
     assert rig.report["hosts"]["e"]["protectedVMs"] == 1
+
+
+def test_an_evacuation_that_ends_during_a_pass_does_not_make_its_target_a_spare_again(rig):
+    def finish():
+        rig.change(with_vms(evacuated(rig.document), vm("e", "2")))
+        rig.tamper("e", completed=True)
+        rig.advance(1)
+
+    rig.during_next_pass(finish)
+    rig.run_pass()
+    assert list(rig.sources) == ["b"]

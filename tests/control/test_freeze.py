@@ -70,9 +70,9 @@ def test_after_accept_the_hosts_then_down_no_longer_count(planned):
 
 def test_an_old_acceptance_has_lapsed(planned):
     rig = planned(simple("abcdef"))
+    rig.change(with_state(rig.document, "down", *"abcd"))
     request_acceptance(rig.store, rig.now)
     rig.advance(ACCEPT_SECONDS)
-    rig.change(with_state(rig.document, "down", *"abcd"))
     rig.run_pass()
     assert rig.report["frozen"]
 
@@ -120,3 +120,41 @@ def test_a_scheduler_that_says_no_to_everything_costs_no_reservation_and_protect
     rig.run_pass()
     accept(rig)
     assert (rig.report["frozen"], rig.sources) == (None, {})
+
+
+def test_accepting_while_nothing_is_frozen_does_not_accept_the_next_disaster(planned):
+    rig = planned(simple(BUSY, "z"))
+    request_acceptance(rig.store, rig.now)
+    rig.change(without_vms(rig.document, *BUSY))
+    rig.run_pass()
+    assert (rig.symptoms, rig.sources) == ({"frozen"}, {"z": BUSY})
+
+
+def test_a_zone_that_was_renamed_is_frozen_and_nothing_is_rewritten(planned):
+    rig = planned(simple(BUSY, "z"))
+    rig.change(rig.document | {"hosts": [entry | {"zone": "az2"} for entry in rig.document["hosts"]]})
+    rig.store.writes.clear()
+    rig.run_pass()
+    assert [entry["targetHost"] for entry in rig.report["reservations"]] == ["z"]
+    assert {op for op, _ in rig.store.writes} <= {"save"}
+
+
+def test_a_freeze_that_starts_during_a_pass_stops_its_plan(planned):
+    rig = planned(simple("abcd"))
+    rig.change(grown := simple("abcd", "e"))
+    rig.during_next_pass(lambda: rig.change(with_state(grown, "down", *"bcd")))
+    rig.run_pass()
+    assert list(rig.sources) == ["a"]
+
+
+def test_an_acceptance_during_a_pass_ends_the_freeze_for_good(planned):
+    rig = planned(simple("abcdef"))
+
+    def fail_and_accept():
+        rig.change(with_state(rig.document, "down", *"abcd"))
+        request_acceptance(rig.store, rig.now)
+
+    rig.during_next_pass(fail_and_accept)
+    for _ in range(2):
+        rig.run_pass()
+        assert rig.report["frozen"] is None

@@ -210,3 +210,39 @@ def test_a_writer_that_keeps_undoing_our_repairs_is_reported_and_not_fought(plan
     assert (rig.sources, rig.symptoms) == ({"e": ["a", "b"]}, {"contested"})
     rig.advance(1200)
     assert rig.symptoms == set()
+
+
+def test_a_contested_spare_still_stops_being_active_when_its_host_dies(planned):
+    rig = planned(simple("ab", "e"))
+    for _ in range(5):
+        rig.tamper("e", description="theirs")
+        rig.advance(60)
+    rig.change(with_state(rig.document, "down", "e"))
+    assert (rig.symptoms, rig.phases) == ({"contested"}, {"e": "broken"})
+
+
+def test_a_pair_keeps_its_spare_while_its_only_source_is_in_maintenance(planned):
+    rig = planned(simple("a", "e"))
+    rig.change(with_state(without_vms(rig.document, "a"), "disabled", "a"))
+    rig.run_pass()
+    assert rig.sources == {"e": ["a"]}
+    rig.advance(6 * HOUR)
+    rig.run_pass()
+    assert rig.sources == {}
+
+
+def test_missing_data_does_not_cost_a_host_a_spare_that_is_still_draining(planned):
+    rig = planned(simple("ab"))
+    rig.change(rig.document | {"hosts": [host("a"), {"name": "b", "zone": "az1"}]})
+    rig.run_pass()
+    assert (rig.sources, rig.verdict("b")) == ({"a": ["b"]}, ("pending", "host-data-missing"))
+
+
+def test_a_down_host_that_no_spare_lists_does_not_wait_for_the_interval(planned):
+    rig = planned({"hosts": [host("a"), host("big", "2Ti"), host("e", "2Ti")], "vms": [vm("a"), vm("big")]})
+    assert not rig.controller.wants_pass()
+    rig.change(with_state(rig.document, "down", "a"))
+    assert rig.controller.wants_pass()
+    rig.run_pass()
+    assert (rig.report["hosts"]["a"]["landing"], rig.verdict("big")[0]) == ("e", "pending")
+    assert not rig.controller.wants_pass()

@@ -228,3 +228,38 @@ def test_our_own_crd_is_installed_on_request(cluster, run):
     populate(cluster, "a", "e")
     run("--install-crd").ready()
     assert sources(cluster) == {"e": ["a"]}
+
+
+def test_a_reservation_outside_its_window_protects_nobody(cluster, run):
+    populate(cluster, "abc", "xyz")
+    windows = {"x": {"endTime": "2020-01-01T00:00:00Z"}, "y": {"startTime": "2999-01-01T00:00:00Z"}}
+    windows["z"] = {"startTime": "2020-01-01T00:00:00Z", "endTime": "2999-01-01T00:00:00Z"}
+    for source, (target, window) in zip("abc", windows.items(), strict=True):
+        reservation = foreign_reservation(target, source, "FailoverHostActive")
+        cluster.create(RESERVATIONS, reservation | {"spec": reservation["spec"] | window})
+    exporter = run("--mode", "observe").ready()
+    assert [exporter.status_of(name) for name in "abc"] == ["pending", "pending", "protected"]
+
+
+def test_a_bad_figure_concerns_only_its_own_host(cluster, run):
+    populate(cluster, "abc", "e")
+    exporter = run().ready()
+    cluster.patch(HYPERVISORS, "a", status={"effectiveCapacity": {"memory": "-1Gi"}})
+    cluster.patch(VIRTUAL_MACHINES, "vm-b", spec={"resources": {"cpu": "many"}})
+    cluster.patch(HYPERVISORS, "c", status={"numInstances": 3, "instances": [{"id": "vm-c"}]})
+    exporter.until(lambda: list(exporter.api("hosts", reason="host-data-missing", status="partial")) == list("abc"))
+    assert exporter.symptoms() == set()
+
+
+def test_a_finalizer_is_not_taken_for_another_controller(cluster, run):
+    populate(cluster, "ab", "e")
+    exporter = run(interval="200ms").ready()
+    cluster.patch(RESERVATIONS, SPARE, metadata={"finalizers": ["example.com/slow"]})
+    try:
+        cluster.patch(HYPERVISORS, "e", spec={"maintenance": "manual"})
+        exporter.until(lambda: "deletionTimestamp" in cluster.items(RESERVATIONS)[SPARE]["metadata"])
+        exporter.more_passes(6)
+        assert exporter.metrics().total("cortex_failover_host_reservations_deleted_total") == 1
+        assert exporter.symptoms() == set()
+    finally:
+        cluster.patch(RESERVATIONS, SPARE, metadata={"finalizers": None})

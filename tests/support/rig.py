@@ -90,6 +90,16 @@ class Rig:
         assert "internal error" not in (record.error or ""), record.error
         return record
 
+    def during_next_pass(self, action):
+        """Runs between the pass's snapshot and its plan."""
+
+        def ask_slowly(fleet):
+            del self.scheduler.ask
+            action()
+            return self.scheduler.ask(fleet)
+
+        self.scheduler.ask = ask_slowly
+
     def advance(self, seconds):
         self.now += seconds
         self.controller.reconcile()

@@ -11,12 +11,14 @@ import flask
 import msgspec
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
 
+from sparehost.api.evacuations import EVACUATIONS_PATH, latest_evacuation, request_evacuation
 from sparehost.api.forwarding import Forwarder
 from sparehost.api.openapi import FAULTS_PATH, describe_api
 from sparehost.api.routes import PREFIX, ROUTES, Call, Route, no_report
 from sparehost.control.controller import Controller
 from sparehost.errors import InputError, SparehostError
 from sparehost.metrics.families import CONTENT_TYPE
+from sparehost.moves.dispatch import Dispatcher
 from sparehost.reading.secret import read_token
 from sparehost.report.activity import Failure, Fault, FaultResult
 from sparehost.text import shortened, suggestion
@@ -36,6 +38,7 @@ def create_app(
     token_file: Path | None = None,
     inject: FaultInjector | None = None,
     forwarder: Forwarder | None = None,
+    dispatcher: Dispatcher | None = None,
 ) -> flask.Flask:
     """With `inject`, as in the demo, the token guards that alone. Otherwise it guards the whole API."""
     if token_file is not None:
@@ -53,7 +56,7 @@ def create_app(
     @app.before_request
     def ask_the_leader() -> flask.Response | None:
         request = flask.request
-        if forwarder is None or request.method != "GET":
+        if forwarder is None:
             return None
         if request.path == "/readyz":
             return forwarder.forward(request, _TEXT)
@@ -79,6 +82,14 @@ def create_app(
     @app.get(f"{PREFIX}/openapi.json")
     def openapi() -> flask.Response:
         return _json(describe_api())
+
+    @app.post(PREFIX + EVACUATIONS_PATH)
+    def evacuate() -> flask.Response:
+        return _json(*request_evacuation(dispatcher))
+
+    @app.get(PREFIX + EVACUATIONS_PATH)
+    def evacuation() -> flask.Response:
+        return _json(latest_evacuation(dispatcher))
 
     @app.errorhandler(HTTPException)
     def failure(error: HTTPException) -> flask.Response:

@@ -13,7 +13,9 @@ from sparehost.tls import sibling_context
 log = logging.getLogger(__name__)
 
 FORWARDED = "X-Sparehost-Forwarded"
-TIMEOUT = 4.0
+READ_TIMEOUT = 4.0
+WRITE_TIMEOUT = 120.0
+"""Before it starts an evacuation, the leader reads the whole cloud."""
 
 
 class Forwarder:
@@ -30,7 +32,9 @@ class Forwarder:
         if url is None or FORWARDED in request.headers or (self._tls and not url.startswith("https://")):
             return None
         try:
-            status, body = self._client(url).exchange("GET", request.environ["REQUEST_URI"], headers={FORWARDED: "1"})
+            path, sent = request.environ["REQUEST_URI"], request.get_data() or None
+            timeout = READ_TIMEOUT if request.method == "GET" else WRITE_TIMEOUT
+            status, body = self._client(url).exchange(request.method, path, None, sent, {FORWARDED: "1"}, timeout)
         except SparehostError as error:
             log.debug("The leader does not answer: %s", error)
             return None
@@ -41,5 +45,5 @@ class Forwarder:
         if latest is None or latest[0] != url:
             if latest is not None:
                 latest[1].close()
-            latest = self._latest = url, ExporterClient(url, self._token_file, self._tls, TIMEOUT)
+            latest = self._latest = url, ExporterClient(url, self._token_file, self._tls)
         return latest[1]

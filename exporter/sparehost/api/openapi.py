@@ -6,15 +6,17 @@ from typing import Any
 import msgspec
 
 from sparehost import __version__
+from sparehost.api.evacuations import EVACUATIONS_PATH
 from sparehost.api.routes import PREFIX, ROUTES, Route
 from sparehost.report.activity import Failure, Fault, FaultResult
+from sparehost.report.evacuation import Evacuation, EvacuationRequest
 
 FAULTS_PATH = "/demo/faults"
 
 
 def describe_api() -> dict[str, Any]:
-    shapes = [Failure, Fault, FaultResult, *(route.reply for route in ROUTES)]
-    (failure, fault, fault_result, *replies), schemas = msgspec.json.schema_components(
+    shapes = [Failure, Fault, FaultResult, EvacuationRequest, Evacuation, *(route.reply for route in ROUTES)]
+    (failure, fault, fault_result, asked, evacuation, *replies), schemas = msgspec.json.schema_components(
         shapes, ref_template="#/components/schemas/{name}"
     )
     errors = {"default": _body("4xx: a wrong request. 503: there is no report yet.", failure)}
@@ -35,6 +37,25 @@ def describe_api() -> dict[str, Any]:
             "requestBody": {**_body("The fault.", fault), "required": True},
             "responses": {"200": _body("What was done.", fault_result), **errors},
         }
+    }
+    paths[PREFIX + EVACUATIONS_PATH] = {
+        "post": {
+            "summary": "Evacuate a host that is forced down. Needs --evacuation-api. Safe to repeat.",
+            "security": [{"token": []}],
+            "requestBody": {**_body("What to evacuate.", asked), "required": True},
+            "responses": {
+                "200": _body("The plan, for a dry run.", evacuation),
+                "202": _body("It has started, or is already running.", evacuation),
+                "409": _body("The host is not forced down, or has no ready spare.", failure),
+                **errors,
+            },
+        },
+        "get": {
+            "summary": "The progress or the result of this exporter's latest evacuation of a host.",
+            "security": [{"token": []}],
+            "parameters": [{"name": "host", "in": "query", "required": True, "schema": {"type": "string"}}],
+            "responses": {"200": _body("The evacuation.", evacuation), **errors},
+        },
     }
     return {
         "openapi": "3.1.0",

@@ -13,7 +13,7 @@ from sparehost.reading.fields import parse_count
 from sparehost.report.activity import Event, EventKind, ExporterStatus, Pass
 from sparehost.report.details import HostDetail, LinkDetail, Match, PartitionDetail, StoredReservation
 from sparehost.report.reasons import Reason
-from sparehost.report.report import HostVerdict, PartitionReport, Report, Spare, Status
+from sparehost.report.report import Drain, HostVerdict, PartitionReport, Report, Spare, Status
 from sparehost.text import shortened, suggestion
 from sparehost.verdict.judge import Judgement
 from sparehost.verdict.pairs import explain_link
@@ -93,6 +93,7 @@ def _partition(call: Call) -> PartitionDetail:
         partition=partition,
         members={name: report.hosts[name] for name in partition.hosts if name in report.hosts},
         spares=tuple(spare for spare in report.spares if spare.partition == wanted),
+        drains=tuple(drain for drain in report.drains if drain.partition == wanted),
     )
 
 
@@ -175,6 +176,7 @@ ROUTES = (
         list[Spare],
         lambda c: c.judgement.report.spares,
     ),
+    Route("/drains", "What it takes to empty each spare", list[Drain], lambda c: c.judgement.report.drains),
     Route(
         "/reservations",
         "The stored reservations",
@@ -207,7 +209,7 @@ ROUTES = (
         {
             **_ZONE,
             "host": "Only this host.",
-            "kind": "Only `status`, `reservation` or `zone`.",
+            "kind": "Only `status`, `reservation`, `zone` or `move`.",
             "after": "Only events with a higher id.",
             "limit": "At most this many (100).",
         },

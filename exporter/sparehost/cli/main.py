@@ -7,6 +7,7 @@ import click
 
 from sparehost import __version__
 from sparehost.cli.common import files_argument, print_json, with_files
+from sparehost.cli.nova_commands import evacuate, release
 from sparehost.cli.operator_tools import capture, doctor, mirror
 from sparehost.cli.options import (
     CLUSTER,
@@ -175,7 +176,7 @@ def dashboard(settings: Settings) -> None:
     run_dashboard(settings)
 
 
-for tool in (doctor, capture, mirror):
+for tool in (evacuate, release, doctor, capture, mirror):
     commands.add_command(tool)
 
 

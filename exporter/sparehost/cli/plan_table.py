@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from sparehost.cli.terminal import STYLES, open_console, plain, show, table
+from sparehost.model.units import format_amount
 from sparehost.report.report import AT_RISK, HostVerdict, Report, Status
 from sparehost.text import counted, listed
 
@@ -24,10 +25,16 @@ def print_plan(report: Report, *, show_all: bool) -> None:
     )
     counts = [plain(f"{count:,} {status}", STYLES[status]) for status, count in total.hosts.items() if count]
     console.print(Text.assemble(f"{counted(len(report.hosts), 'host')}: ", Text(", ").join(counts), "."))
+    console.print(plain(f"Reserved: {counted(len(report.spares), 'spare')} with {_capacity(total.reserved)}."))
+    if total.slots:
+        console.print(
+            plain(f"Beside them: {counted(total.slots, 'deprecated slot')} with {_capacity(total.slot_capacity)}.")
+        )
     for warning in filter(None, (report.frozen, *report.warnings)):
         console.print(plain(warning, "bold yellow"))
     _print_partitions(console, report, None if show_all else MOST_ROWS)
     _print_hosts(console, report, show_all=show_all)
+    _print_drains(console, report, show_all=show_all)
 
     caveats = Counter(caveat for verdict in report.hosts.values() for caveat in verdict.caveats)
     if caveats:
@@ -37,6 +44,10 @@ def print_plan(report: Report, *, show_all: bool) -> None:
         console.print()
     console.print(plain(f"Answered by {_SCHEDULERS[report.scheduler]}. Nothing was written.", "dim"))
     console.print(plain("`sparehost explain HOST` tells one host's story, and what would fix it.", "dim"))
+
+
+def _capacity(amounts: dict[str, int]) -> str:
+    return f"{format_amount('cpu', amounts['cpu'])} and {format_amount('memory', amounts['memory'])}"
 
 
 def _print_partitions(console: Console, report: Report, most: int | None) -> None:
@@ -65,6 +76,24 @@ def _print_hosts(console: Console, report: Report, *, show_all: bool) -> None:
         rows.add_row(plain(name), status, plain(verdict.vms), plain(verdict.step or ""), _why(verdict))
     show(console, rows)
     _print_rest(console, len(hosts) - rows.row_count)
+    console.print()
+
+
+def _print_drains(console: Console, report: Report, *, show_all: bool) -> None:
+    if not report.drains:
+        return
+    rows = table("Spare to empty", "VMs", "Fits", "Migrations", numeric=("VMs",))
+    for drain in sorted(report.drains, key=lambda drain: drain.fits)[: None if show_all else MOST_ROWS]:
+        moves = [f"{m.vm} to {m.to}{'' if m.live else ' (cold)'}" for m in drain.migrations]
+        fits = plain("yes", "green") if drain.fits else plain("no", "red")
+        rows.add_row(
+            plain(drain.spare),
+            plain(drain.vms),
+            fits,
+            plain(drain.obstacle or listed(moves, len(moves) if show_all else 3)),
+        )
+    show(console, rows)
+    _print_rest(console, len(report.drains) - rows.row_count)
     console.print()
 
 

@@ -146,9 +146,17 @@ class Controller:
             zones=report.zones if report else {},
         )
 
+    def trusted(self) -> Judgement | None:
+        """The report, if it is sound enough to change the cloud by."""
+        view = self.view
+        status = self.status(view)
+        doubts = {problem.symptom for problem in status.problems} & {Symptom.FOREIGN_RESERVATIONS, Symptom.CONTESTED}
+        return None if status.stale or doubts else view.judgement
+
     def metrics(self) -> bytes:
         # Counters first: a pass is counted after its report is published, so the gauges are never behind.
-        counters, view = render(self._wiring.metrics.registry.collect()), self.view
+        counters = render([*self._wiring.metrics.registry.collect(), *self._wiring.move_metrics.registry.collect()])
+        view = self.view
         return counters + render(status_families(self.status(view))) + view.metrics
 
     def _put_in_force(self, links: Links, watch: Stopwatch) -> bool:

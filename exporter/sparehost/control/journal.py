@@ -5,12 +5,13 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from sparehost.control.memory import load, pack
 from sparehost.control.outside import OutsideChange
 from sparehost.model.reservation import Reservation
+from sparehost.moves.board import Note
 from sparehost.report.activity import Event, EventKind
 from sparehost.report.report import HostVerdict, Report, Status
 from sparehost.store.base import LARGEST_STATE, StateStore
+from sparehost.store.documents import load, pack
 from sparehost.text import shortened
 from sparehost.verdict.hosts import Standing
 
@@ -50,6 +51,10 @@ class Journal:
         host, zone = reservation.target, reservation.zone
         self._add(Event(time=now, kind=EventKind.RESERVATION, host=host, zone=zone, change=change, cause=cause))
         log.info("Reservation of %s %s. %s", host, change, cause)
+
+    def note(self, now: float, note: Note, zone: str) -> None:
+        self._add(Event(time=now, kind=EventKind.MOVE, host=note.host, zone=zone, change=note.change, cause=note.cause))
+        log.info("%s: %s. %s", *note)
 
     def outside_change(self, now: float, change: OutsideChange) -> None:
         (old, new), what, cause = change, "edited", "This was done outside sparehost."

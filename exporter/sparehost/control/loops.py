@@ -1,9 +1,10 @@
-"""The two threads of an exporter."""
+"""The threads of an exporter."""
 
 import threading
 import time
 
 from sparehost.control.controller import Controller
+from sparehost.moves.keeper import Keeper
 
 TICK_SECONDS = 0.2
 RETRY_SECONDS = 30.0
@@ -13,7 +14,7 @@ STOP_SECONDS = 5.0
 
 
 class Loops:
-    def __init__(self, controller: Controller, interval: float) -> None:
+    def __init__(self, controller: Controller, interval: float, keeper: Keeper | None = None) -> None:
         self._controller = controller
         self._interval = interval
         self._stopped = threading.Event()
@@ -21,6 +22,8 @@ class Loops:
             threading.Thread(target=self._plan, name="planner", daemon=True),
             threading.Thread(target=self._reconcile, name="reconciler", daemon=True),
         ]
+        if keeper is not None:
+            self._threads.append(threading.Thread(target=keeper.run, args=[self._stopped], name="keeper", daemon=True))
 
     def start(self) -> None:
         for thread in self._threads:

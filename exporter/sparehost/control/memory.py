@@ -1,39 +1,23 @@
 """What the exporter remembers across passes and restarts, beside the reservations."""
 
-import gzip
-import zlib
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Collection, Sequence
 
 import msgspec
 
 from sparehost.config.settings import Settings
-from sparehost.errors import StoreError
 from sparehost.model.fleet import Fleet, HostState
 from sparehost.model.plan import Census, History, Plan, Policy
 from sparehost.model.reservation import Breakage, Reservation
 from sparehost.planner.freeze import take_censuses
 from sparehost.store.base import StateStore
+from sparehost.store.documents import load as load
+from sparehost.store.documents import pack as pack
 from sparehost.verdict.hosts import Standing
 
 MEMORY_KEY = "memory"
 ACCEPT_KEY = "accept"
 ACCEPT_SECONDS = 15 * 60
 """An acceptance is about the fleet that the operator saw, so it does not wait long for an exporter."""
-
-_T = TypeVar("_T")
-
-
-def pack(value: object) -> bytes:
-    return gzip.compress(msgspec.json.encode(value), compresslevel=6, mtime=0)
-
-
-def load(state: StateStore, key: str, shape: type[_T]) -> _T | None:
-    content = state.load(key)
-    try:
-        return None if content is None else msgspec.json.decode(gzip.decompress(content), type=shape)
-    except (OSError, EOFError, TypeError, zlib.error, msgspec.DecodeError) as error:
-        raise StoreError(f"the stored state {key!r} is damaged, and was left as it is: {error}") from error
 
 
 class Memory(msgspec.Struct):
@@ -50,12 +34,11 @@ class Memory(msgspec.Struct):
     standings: dict[str, Standing] = {}
     frozen: dict[str, str] = {}
 
-    def history(self, settings: Settings, fleet: Fleet, now: float, *, accepting: bool = False) -> History:
+    def history(self, settings: Settings, fleet: Fleet, now: float) -> History:
         due = {host for host, since in self.surplus_since.items() if now - since >= settings.release_delay}
         return History(
             censuses=self.censuses,
             accepted_down=frozenset(self.accepted_down),
-            accepting=accepting,
             cooling=frozenset(host for host, since in self.cooling_since.items() if now - since < settings.cooldown),
             surplus=frozenset(self.surplus_since),
             releasable=frozenset(fleet.hosts if self._count_changed(settings.policy) else due),
@@ -70,7 +53,7 @@ class Memory(msgspec.Struct):
         spares = {reservation.target for reservation in (*plan.reservations, *stored)}
         self.surplus_since = {host: since for host, since in self.surplus_since.items() if host in spares}
 
-    def note_pass(self, plan: Plan, policy: Policy, fleet: Fleet, now: float, *, accepting: bool) -> None:
+    def note_pass(self, plan: Plan, policy: Policy, fleet: Fleet, now: float, accepted: Collection[str]) -> None:
         start = 0.0 if self._count_changed(policy) else now
         self.surplus_since = {host: min(start, self.surplus_since.get(host, now)) for host in sorted(plan.surplus)}
         self.spare_count = _spare_count(policy)
@@ -80,19 +63,27 @@ class Memory(msgspec.Struct):
             **{zone: census for zone, census in self.censuses.items() if zone in plan.freezes},
         }
         down = {name for name, host in fleet.hosts.items() if host.state is HostState.DOWN}
-        self.accepted_down = sorted(down if accepting else down.intersection(self.accepted_down))
+        before = set(self.accepted_down)
+        self.accepted_down = sorted(n for n in down if fleet.hosts[n].zone in accepted or n in before)
 
     def _count_changed(self, policy: Policy) -> bool:
         return self.spare_count not in ("", _spare_count(policy))
 
 
+class _Acceptance(msgspec.Struct):
+    requested_at: float
+    zones: list[str]
+
+
 def request_acceptance(state: StateStore, now: float) -> None:
-    state.save(ACCEPT_KEY, pack(now))
+    """It covers the zones that are frozen now, and never a disaster that is still to come."""
+    if zones := sorted((load(state, MEMORY_KEY, Memory) or Memory()).frozen):
+        state.save(ACCEPT_KEY, pack(_Acceptance(now, zones)))
 
 
-def acceptance_is_requested(state: StateStore, now: float) -> bool:
-    requested_at = load(state, ACCEPT_KEY, float)
-    return requested_at is not None and abs(now - requested_at) < ACCEPT_SECONDS
+def accepted_zones(state: StateStore, now: float) -> frozenset[str]:
+    request = load(state, ACCEPT_KEY, _Acceptance)
+    return frozenset(request.zones if request and abs(now - request.requested_at) < ACCEPT_SECONDS else ())
 
 
 def _spare_count(policy: Policy) -> str:

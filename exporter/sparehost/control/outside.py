@@ -36,7 +36,7 @@ def outside_changes(written: Sequence[Reservation], read: Sequence[Reservation])
     """What happened to the store between our last write and this read."""
     before, after = ({r.name: replace(r, version="", since=None) for r in side} for side in (written, read))
     for name in sorted(before.keys() | after.keys()):
-        if before.get(name) != after.get(name):
+        if before.get(name) != after.get(name) and not (name in after and after[name].leaving):
             yield OutsideChange(before.get(name), after.get(name))
 
 
@@ -45,6 +45,8 @@ class Contests:
         self._recent: dict[str, list[tuple[float, Reservation | None]]] = {}
         self._last_change: dict[str, float] = {}
         """For the contested reservations only."""
+        self.over_phase: set[str] = set()
+        """Those whose phase the other writer has set."""
 
     def note(self, change: OutsideChange, now: float) -> None:
         if change.is_evacuation:
@@ -55,11 +57,14 @@ class Contests:
         same = sum(after == change.after for _, after in recent)
         if same >= SAME_CHANGES or len(recent) >= ANY_CHANGES or name in self._last_change:
             self._last_change[name] = now
+            if change.before and change.after and change.before.phase is not change.after.phase:
+                self.over_phase.add(name)
 
     def contested(self, now: float) -> list[str]:
         for name in [name for name, last in self._last_change.items() if now - last >= PEACE_SECONDS]:
             del self._last_change[name]
             self._recent.pop(name, None)
+            self.over_phase.discard(name)
         self._recent = {name: own for name, own in self._recent.items() if now - own[-1][0] < WINDOW_SECONDS}
         return sorted(self._last_change)
 

@@ -34,6 +34,8 @@ class Scene(NamedTuple):
     planned: tuple[Plan, Links] | None
     """None until this process has finished a good pass."""
 
+    failed_drains: Mapping[str, str]
+
     def has_vanished(self, zone: str) -> bool:
         """Where VMs have vanished, a host that looks empty may not be."""
         return zone in self.freezes and self.freezes[zone].cause is FreezeCause.VANISHED
@@ -45,7 +47,7 @@ class Reconciler:
         self._grace_period = grace_period
         self._claims: dict[str, Reservation] = {}
         self.spent: set[str] = set()
-        """Reservations that have been used since the plan was made, which it must not bring back."""
+        """Reservations that have been used or have broken since the plan was made, which it must not bring back."""
 
     def reconcile(self, scene: Scene, writer: Writer) -> None:
         """Bad news first, then new cover, and only then anything that takes cover away."""
@@ -74,7 +76,11 @@ class Reconciler:
     def _follow_hosts(self, scene: Scene, writer: Writer) -> None:
         for stored in sorted(writer.stored, key=lambda reservation: reservation.phase is not Phase.ACTIVE):
             due = self._due(scene, stored, writer.now)
-            if (due.phase, due.breakage) != (stored.phase, stored.breakage):
+            if due.phase is Phase.DESIGNATED and stored.target in scene.failed_drains:
+                broken = replace(due, phase=Phase.BROKEN, breakage=Breakage.DRAIN_FAILED, since=writer.now)
+                if writer.update(broken, f"{stored.phase} → broken", scene.failed_drains[stored.target]):
+                    self.spent.add(stored.name)
+            elif (due.phase, due.breakage) != (stored.phase, stored.breakage):
                 writer.update(due, f"{stored.phase} → {due.phase}", _PHASE_CAUSES[due.breakage or due.phase])
             elif not stored.owned:
                 writer.update(due, "adopted", "The exporter runs with --adopt.")

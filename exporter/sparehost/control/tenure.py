@@ -22,6 +22,7 @@ from sparehost.model.steps import StepTimer
 from sparehost.planner.freeze import inventory_freezes
 from sparehost.planner.links import Links
 from sparehost.planner.plan import make_plan
+from sparehost.report.report import Status
 from sparehost.report.symptoms import Symptom
 from sparehost.text import counted, listed
 from sparehost.verdict.hosts import Circumstances, Standing
@@ -59,6 +60,7 @@ class Tenure:
 
         self._fleet: Fleet | None = None
         self._stored: Sequence[Reservation] | None = None
+        self._news = wiring.board.news
         self._links: Links | None = None
         self._freezes: Mapping[str, Freeze] = {}
         self._seeds: list[Reservation] | None = None
@@ -72,14 +74,17 @@ class Tenure:
         if self._stored is None or Symptom.STORE_UNREADABLE in self.troubles:
             raise StoreError(self.troubles.get(Symptom.STORE_UNREADABLE, "the store has not been read"))
         now, state, policy = self._wiring.clock(), self._wiring.state, self._settings.policy
-        accepting = memory.acceptance_is_requested(state, now)
-        history = self._memory.history(self._settings, links.fleet, now, accepting=accepting)
+        accepted = memory.accepted_zones(state, now).intersection(self._memory.frozen)
+        links = self._caught_up(links, now, anyway=bool(accepted or self._reconciler.spent))
+        history = self._memory.history(self._settings, links.fleet, now)
+        history = msgspec.structs.replace(history, accepting=accepted, moving=self._wiring.board.news.moving)
         plan = make_plan(links, [*self._stored, *(self._seeds or ())], policy, history, timed)
-        if accepting:
+        if accepted:
             state.save(memory.ACCEPT_KEY, None)
-            self.journal.freeze_changes(now, self._memory.frozen, {}, "An operator accepted the fleet as it is.")
-            self._memory.frozen = {}
-        self._memory.note_pass(plan, policy, links.fleet, now, accepting=accepting)
+            rest = {zone: detail for zone, detail in self._memory.frozen.items() if zone not in accepted}
+            self.journal.freeze_changes(now, self._memory.frozen, rest, "An operator accepted the fleet as it is.")
+            self._memory.frozen = rest
+        self._memory.note_pass(plan, policy, links.fleet, now, accepted)
         self.in_force, self._links = InForce(plan, links, now), links
         self._reconciler.spent.clear()
         self._freezes, self._handled = plan.freezes, ()
@@ -91,12 +96,13 @@ class Tenure:
         now, troubles = self._wiring.clock(), dict(self.troubles)
         before = self._stored
         self._read(troubles)
+        noted = self._read_board(troubles, now)
         if self._fleet is not None and self._stored is not None:
             inputs = self._inputs(self._fleet, self._stored, troubles)
             due = self._again_at is not None and not self._again_at - RETRY_SECONDS <= now < self._again_at
             if Symptom.STORE_UNREADABLE in troubles:
                 due = False
-            if due or inputs != self._handled:
+            if due or noted or inputs != self._handled:
                 for change in outside_changes(self._stored if before is None else before, self._stored):
                     self.journal.outside_change(now, change)
                     self._contests.note(change, now)
@@ -110,15 +116,37 @@ class Tenure:
         wanted, self._pass_wanted = self._pass_wanted, False
         if self._freezes and not self._acceptance_seen:
             with contextlib.suppress(SparehostError):
-                self._acceptance_seen = memory.acceptance_is_requested(self._wiring.state, self._wiring.clock())
+                self._acceptance_seen = bool(
+                    memory.accepted_zones(self._wiring.state, self._wiring.clock()) & self._freezes.keys()
+                )
             wanted |= self._acceptance_seen
         return wanted
+
+    def _caught_up(self, links: Links, now: float, *, anyway: bool) -> Links:
+        """Asking takes time. If something grave has happened meanwhile, plan on the fleet as it is now."""
+        fleet = self._fleet
+        if fleet is None or fleet is links.fleet:
+            return links
+        if not anyway and not inventory_freezes(fleet, self._memory.history(self._settings, fleet, now)):
+            return links
+        return Links(fleet, self._wiring.scheduler.carry_over(links.answers, fleet))
 
     def _inputs(
         self, fleet: Fleet, stored: Sequence[Reservation], troubles: Mapping[Symptom, str]
     ) -> tuple[object, ...]:
         unreadable = Symptom.INVENTORY_UNREADABLE in troubles, Symptom.STORE_UNREADABLE in troubles
-        return fleet, stored, self._wiring.source.slots(), unreadable
+        return fleet, stored, self._wiring.source.slots(), unreadable, self._news
+
+    def _read_board(self, troubles: dict[Symptom, str], now: float) -> bool:
+        """Returns whether there are new events to save."""
+        self._news, notes = self._wiring.board.news, list(self._wiring.board.take_notes())
+        troubles.pop(Symptom.NOVA_ERRORS, None)
+        if self._news.trouble:
+            troubles[Symptom.NOVA_ERRORS] = self._news.trouble
+        for note in notes:
+            host = self._fleet.hosts.get(note.host) if self._fleet else None
+            self.journal.note(now, note, host.zone if host else "")
+        return bool(notes)
 
     def _read(self, troubles: dict[Symptom, str]) -> None:
         """What cannot be read keeps its last value."""
@@ -165,14 +193,14 @@ class Tenure:
     def _scene(self, fleet: Fleet, now: float, *, fresh: bool) -> Scene:
         freezes = inventory_freezes(fleet, self._memory.history(self._settings, fleet, now))
         if self.in_force is None:
-            return Scene(fleet, freezes, fresh, None)
+            return Scene(fleet, freezes, fresh, None, {})
         plan, asked, _ = self.in_force
         freezes = {z: f for z, f in plan.freezes.items() if f.cause is FreezeCause.COVER_LOST} | freezes
         self._pass_wanted |= bool(self._freezes.keys() - freezes.keys())
         self._freezes = freezes
         if self._links is None or self._links.fleet is not fleet:
             self._links = Links(fleet, self._wiring.scheduler.carry_over(asked.answers, fleet))
-        return Scene(fleet, freezes, fresh, (plan, self._links))
+        return Scene(fleet, freezes, fresh, (plan, self._links), self._news.failed)
 
     def _write(
         self, scene: Scene, stored: Sequence[Reservation], now: float, troubles: dict[Symptom, str]
@@ -194,7 +222,8 @@ class Tenure:
             troubles[Symptom.CONTESTED] = (
                 f"Another writer keeps changing {listed(contested)}. sparehost does not fight it."
             )
-            writer.hands_off |= self._contests.paused(now)
+            writer.phase_only = self._contests.paused(now)
+            writer.hands_off = writer.phase_only & self._contests.over_phase
         self._seed(scene.fleet, writer)
         spent = len(self._reconciler.spent)
         self._reconciler.reconcile(scene, writer)
@@ -225,6 +254,7 @@ class Tenure:
             observing=self._wiring.store is None,
             freezes=scene.freezes,
             previous=self._memory.standings,
+            drain_progress=self._news.progress,
             now=now,
             slots=self._wiring.source.slots(),
         )
@@ -235,6 +265,14 @@ class Tenure:
         )
         self.journal.freeze_changes(now, self._memory.frozen, frozen, "Its cause has ended.")
         self.journal.verdict_changes(now, self._memory.standings, report)
+        # The plan may have a spare for a down host that no stored reservation lists yet.
+        self._pass_wanted |= (
+            any(
+                verdict.status is Status.DOWN and not verdict.landing and verdict.since == now
+                for verdict in report.hosts.values()
+            )
+            and links is not self.in_force.links
+        )
         standings = {name: Standing(v.status, v.reason, v.since or now) for name, v in report.hosts.items()}
         self._memory.standings, self._memory.frozen = standings, frozen
 

@@ -6,6 +6,8 @@ from time import time
 
 from sparehost.inventory.base import Inventory
 from sparehost.metrics.loop import LoopMetrics
+from sparehost.metrics.moves import MoveMetrics
+from sparehost.moves.board import Board
 from sparehost.scheduler.base import Scheduler
 from sparehost.store.base import Leadership, ReservationSource, ReservationStore, SoleWriter, StateStore
 
@@ -22,4 +24,6 @@ class Wiring:
     metrics: LoopMetrics = field(default_factory=LoopMetrics)
     held: bool = False
     """Whether the scheduler reads the store, and so keeps new VMs off the spares."""
+    board: Board = field(default_factory=Board)
+    move_metrics: MoveMetrics = field(default_factory=MoveMetrics)
     clock: Callable[[], float] = time

@@ -35,6 +35,8 @@ class Writer:
         """Some writes must be tried again on a fresh read."""
         self.hands_off: set[str] = set()
         """Reservations not to write in this round: the contested, and those whose write has failed."""
+        self.phase_only: set[str] = set()
+        """Contested ones whose phase is still ours to keep true."""
         self._deadline: float | None = None
 
     @property
@@ -48,12 +50,13 @@ class Writer:
         return self._write("update", reservation, change, cause)
 
     def delete(self, reservation: Reservation, cause: str) -> bool:
-        return self._write("delete", reservation, "deleted", cause)
+        return not reservation.leaving and self._write("delete", reservation, "deleted", cause)
 
     def _write(self, op: str, reservation: Reservation, change: str, cause: str) -> bool:
         name = reservation.name
         self._deadline = self._deadline or time.monotonic() + ROUND_SECONDS
-        if name in self.hands_off:
+        keeps_phase_true = op == "update" and reservation.phase is not self.current[name].phase
+        if name in self.hands_off or (name in self.phase_only and not keeps_phase_true):
             return False
         if time.monotonic() > self._deadline:
             self.unfinished = True

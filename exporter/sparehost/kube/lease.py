@@ -3,11 +3,13 @@
 The `kubernetes` package's own election sets no timeouts and never releases the lease.
 """
 
+import contextlib
 import logging
 import socket
 import threading
 import time
 import uuid
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from sparehost.errors import ClusterError, SetupError
@@ -22,11 +24,12 @@ URL_ANNOTATION = "sparehost/leader-url"
 class Lease:
     """Times are this process's own monotonic ones, so the replicas' clocks need not agree."""
 
-    def __init__(self, cluster: Cluster, duration: float = 15) -> None:
+    def __init__(self, cluster: Cluster, duration: float = 15, name: str = NAME) -> None:
+        self._name = name
         self._cluster = cluster
         self._duration = duration
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{cluster.namespace}/leases"
-        self._path = f"{self._collection}/{NAME}"
+        self._path = f"{self._collection}/{name}"
         self.identity = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         self._held_until = 0.0
         self._term = 0
@@ -42,7 +45,7 @@ class Lease:
         """Raises SetupError if the lease can never be had."""
         error = self._attempt()
         if error is not None and error.status in (401, 403, 404):
-            raise SetupError(f"cannot keep the Lease {NAME!r}: {error}", error.status)
+            raise SetupError(f"cannot keep the Lease {self._name!r}: {error}", error.status)
         self._thread.start()
 
     def seconds_left(self) -> float:
@@ -110,7 +113,7 @@ class Lease:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
             self._held_until = 0.0
             self._term += 1
-        body = lease or {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": NAME}}
+        body = lease or {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self._name}}
         body["metadata"].setdefault("annotations", {})[URL_ANNOTATION] = self._own_url
         method, path = ("PUT", self._path) if lease else ("POST", self._collection)
         self._cluster.request(method, path, body | {"spec": spec}, timeout=self._timeout)
@@ -121,3 +124,18 @@ class Lease:
         if self._other[0] != version:
             self._other = version, time.monotonic()
         return time.monotonic() - self._other[1] > float(lease["spec"].get("leaseDurationSeconds", self._duration))
+
+
+@contextlib.contextmanager
+def task_lease(cluster: Cluster, duration: float, name: str) -> Iterator[None]:
+    """Waits until no other process works under this name."""
+    lease = Lease(cluster, duration, f"{NAME}-{name}")
+    lease.start()
+    try:
+        if lease.term() is None:
+            log.info("Waiting, for %s.", lease.obstacle())
+        while lease.term() is None:
+            time.sleep(0.2)
+        yield
+    finally:
+        lease.release()

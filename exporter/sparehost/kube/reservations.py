@@ -10,7 +10,7 @@ from sparehost.kube.kinds import RESERVATIONS
 from sparehost.model.reservation import Breakage, Phase, Reservation, Slot, reservation_name
 from sparehost.model.units import format_quantity
 from sparehost.reading.fields import Fields
-from sparehost.reading.resources import read_resources
+from sparehost.reading.resources import read_reported_resources
 from sparehost.text import timestamp
 
 TYPE = "FailoverHostReservation"
@@ -75,7 +75,7 @@ def read_reservation(resource: Fields) -> Reservation | None:
         target=target,
         sources=tuple(sorted(details.texts("sourceHosts"))),
         zone=spec.text("availabilityZone"),
-        resources=read_resources(spec.section("resources")),
+        resources=read_reported_resources(spec.section("resources")),
         partition=metadata.section("annotations").text(PARTITION_ANNOTATION),
         description=details.text("partitionDescription"),
         phase=phase,
@@ -83,6 +83,9 @@ def read_reservation(resource: Fields) -> Reservation | None:
         claimed_by=claimed_by if claimed_by and phase is Phase.IN_USE else None,
         completed=COMPLETED in true and phase is Phase.IN_USE,
         since=_seconds(decisive.text("lastTransitionTime") or metadata.text("creationTimestamp")),
+        starts_at=_seconds(spec.text("startTime")),
+        ends_at=_seconds(spec.text("endTime")),
+        leaving=bool(metadata.text("deletionTimestamp")),
         owned=labels.get(OWNER_LABEL) == LABELS[OWNER_LABEL],
         intact=(
             labels.get(TYPE_LABEL) == LABELS[TYPE_LABEL]
@@ -100,7 +103,7 @@ def read_slot(resource: Fields) -> Slot | None:
     if spec.text("type") != SLOT_TYPE:
         return None
     host = resource.section("status").text("host") or spec.text("targetHost")
-    return Slot(spec.text("availabilityZone"), host, read_resources(spec.section("resources")))
+    return Slot(spec.text("availabilityZone"), host, read_reported_resources(spec.section("resources")))
 
 
 def as_resource(reservation: Reservation, stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable
-from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,16 +22,16 @@ from sparehost.model.fleet import (
     VMState,
 )
 from sparehost.model.reservation import Reservation, Slot
-from sparehost.model.units import MIB, parse_quantity
-from sparehost.reading.fields import Fields, parse_count, parse_flag
-from sparehost.reading.resources import read_resources
+from sparehost.model.units import MIB
+from sparehost.reading.fields import Fields, parse_flag
+from sparehost.reading.resources import read_reported_resources
 from sparehost.text import counted, listed
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
 
 _HYPERVISOR_TYPES = {"kvm": "QEMU", "ch": "CH"}
 _POLICIES = {policy.value: policy for policy in GroupPolicy}
-_MOST_UNLISTED = 10_000
+_MOST_INSTANCES = 10_000
 _NOVA_STATUSES = {
     **dict.fromkeys(("", "ACTIVE", "MIGRATING", "REBOOT", "HARD_REBOOT", "PASSWORD", "REBUILD"), VMState.ACTIVE),
     **dict.fromkeys(("RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE"), VMState.RESIZED),
@@ -46,6 +45,7 @@ _NOVA_STATUSES = {
 class Hypervisor(NamedTuple):
     host: Host
     instances: tuple[str, ...]
+    instance_count: int
 
 
 class VirtualMachine(NamedTuple):
@@ -69,7 +69,8 @@ def read_hypervisor(resource: Fields) -> Hypervisor:
     host = Host(
         name=name,
         zone=labels.get(ZONE_LABEL, ""),
-        capacity=read_resources(status.section("capacity")) | read_resources(status.section("effectiveCapacity")),
+        capacity=read_reported_resources(status.section("capacity"))
+        | read_reported_resources(status.section("effectiveCapacity")),
         state=_host_state(spec, status),
         hypervisor_type=_HYPERVISOR_TYPES.get(hypervisor_type, hypervisor_type),
         traits=frozenset((*status.texts("traits"), *spec.texts("customTraits"))),
@@ -78,12 +79,13 @@ def read_hypervisor(resource: Fields) -> Hypervisor:
         labels=labels,
         excluded=not spec.parsed("highAvailability", parse_flag, True),
     )
-    instances = [entry.required("id") for entry in status.entries("instances")]
-    if not instances:
-        # A count without a list still means that the host is not empty.
-        count = min(status.parsed("numInstances", parse_count, 0), _MOST_UNLISTED)
-        instances = [f"{name}/unlisted-{number + 1}" for number in range(count)]
-    return Hypervisor(host, tuple(sorted(set(instances))))
+    instances = {entry.text("id") for entry in status.entries("instances")}
+    count = max(_count(status.text("numInstances")), len(instances))
+    return Hypervisor(host, tuple(sorted(instances - {""})), min(count, _MOST_INSTANCES))
+
+
+def _count(text: str) -> int:
+    return int(text) if text.isascii() and text.isdigit() else 0
 
 
 def _host_state(spec: Fields, status: Fields) -> HostState:
@@ -96,9 +98,8 @@ def _host_state(spec: Fields, status: Fields) -> HostState:
 
 def read_virtual_machine(resource: Fields) -> VirtualMachine:
     spec, status = resource.section("spec"), resource.section("status").section("nova")
-    nova, resources = spec.section("nova"), spec.section("resources")
-    vcpus = math.ceil(resources.parsed("cpu", parse_quantity, Fraction()))
-    memory_mb = math.ceil(resources.parsed("memory", parse_quantity, Fraction()) / MIB)
+    nova, resources = spec.section("nova"), read_reported_resources(spec.section("resources"))
+    vcpus, memory_mb = resources.get("cpu", 0), math.ceil(resources.get("memory", 0) / MIB)
     flavor, ownership, grouping = (
         nova.section("flavor"),
         nova.section("ownership"),
@@ -138,16 +139,21 @@ def assemble(
     hosts = {hypervisor.host.name: hypervisor.host for hypervisor in hypervisors}
     known = {machine.vm.id: machine.vm for machine in machines}
     vms = [_on(vm, hosts[vm.host]) for vm in known.values() if vm.host in hosts]
-    for host, instances in hypervisors:
+    recorded_on: dict[str, set[str]] = {}
+    for vm in vms:
+        if vm.state not in OFF_HOST_STATES:
+            recorded_on.setdefault(vm.host, set()).add(vm.id)
+    for host, instances, count in hypervisors:
+        unnamed = count - len(recorded_on.get(host.name, set()).union(instances))
+        vms += [VM(f"{host.name}/unlisted-{number + 1}", host.name, None) for number in range(unnamed)]
         for instance in instances:
-            vm = known.get(instance)
-            if vm is None:
+            if (listed_vm := known.get(instance)) is None:
                 vms.append(VM(instance, host.name, None))
-            elif vm.host not in hosts:
-                vms.append(_on(vm, host))
+            elif listed_vm.host not in hosts:
+                vms.append(_on(listed_vm, host))
             # A dead host's own list never changes again, so for a down host Nova's word counts.
-            elif vm.host != host.name and host.state is not HostState.DOWN:
-                vms.append(replace(_on(vm, host), shadow=True))
+            elif listed_vm.host != host.name and host.state is not HostState.DOWN:
+                vms.append(replace(_on(listed_vm, host), shadow=True))
 
     placed = {vm.id for vm in vms}
     strays = [vm for vm in known.values() if vm.host and vm.id not in placed and vm.state not in OFF_HOST_STATES]

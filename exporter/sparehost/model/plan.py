@@ -31,9 +31,11 @@ class History(Struct, frozen=True):
 
     censuses: Mapping[str, Census] = {}
     accepted_down: frozenset[str] = frozenset()
-    accepting: bool = False
-    """An operator has accepted the fleet as it is now, so this plan freezes nothing."""
+    accepting: frozenset[str] = frozenset()
+    """The zones that an operator has accepted as they are now, which this plan does not freeze."""
     cooling: frozenset[str] = frozenset()
+    moving: frozenset[str] = frozenset()
+    """VMs that we are migrating. Their passing state pins no host."""
     surplus: frozenset[str] = frozenset()
     """Spares that were surplus at the last pass."""
     releasable: frozenset[str] = frozenset()

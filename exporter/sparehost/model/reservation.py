@@ -36,11 +36,19 @@ class Reservation(Struct, frozen=True):
     """Someone has marked that evacuation as finished."""
     since: float | None = None
     """When it entered its phase."""
+    starts_at: float | None = None
+    ends_at: float | None = None
+    """Another controller's reservation may hold for a window of time only."""
+    leaving: bool = False
+    """It has been deleted, and only a finalizer keeps it."""
     owned: bool = True
     intact: bool = True
     """False if the stored form is wrong in a way that no other field shows, and needs writing again."""
     version: str = ""
     """What the store had when this was read. Writes succeed only while it still has that."""
+
+    def holds_at(self, now: float) -> bool:
+        return (self.starts_at or now) <= now and (self.ends_at is None or now < self.ends_at)
 
 
 class Slot(Struct, frozen=True):

@@ -24,8 +24,6 @@ def take_censuses(fleet: Fleet) -> dict[str, Census]:
 
 def inventory_freezes(fleet: Fleet, history: History) -> dict[str, Freeze]:
     """The freezes that show in the fleet alone, and so can start between passes."""
-    if history.accepting:
-        return {}
     freezes = {}
     for zone, hosts in _by_zone(fleet).items():
         counted = [host for host in hosts if _counts(host, fleet, history)]
@@ -42,7 +40,7 @@ def inventory_freezes(fleet: Fleet, history: History) -> dict[str, Freeze]:
         ):
             if _most(lost, total, LEAST_LOST):
                 freezes[zone] = Freeze(FreezeCause.VANISHED, f"{lost} of its {total} {noun} have vanished")
-    return freezes
+    return {zone: freeze for zone, freeze in freezes.items() if zone not in history.accepting}
 
 
 def cover_freezes(links: Links, stored: Spares, planned: Spares) -> dict[str, Freeze]:

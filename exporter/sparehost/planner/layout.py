@@ -46,7 +46,8 @@ class Arranger:
         self._cooling = cooling
         self._surplus = links.index.set_of(history.surplus)
         self._releasable = links.index.set_of(history.releasable)
-        self._picker = Picker(links, policy, barred=in_use | cooling)
+        self._picker = Picker(links, policy, barred=in_use | cooling, moving=history.moving)
+        self._excluded = links.index.set_of(host.name for host in links.hosts if host.excluded)
         self._timed = timed
         self.cliques = Cliques(links.mutual, timed)
 
@@ -106,8 +107,13 @@ class Arranger:
 
         self._add_outsiders(spares, held)
         needed |= self._make_before_break(spares, held, set_of(free) & needed, matched, unwanted)
+        # A spare that is still draining has lost its partition if its only peers have lost their data.
+        for spare in members(reserved & links.loaded & ~union(partitions)):
+            if sources := held[spare] & links.into[spare] & links.doubtful:
+                spares[spare] = sources
         for spare in members(lingering & ~set_of(spares)):
-            if sources := held[spare] & links.into[spare]:
+            # Sources that are empty now, as for maintenance, may well need it again.
+            if sources := held[spare] & (links.into[spare] | ~links.occupied & ~self._excluded):
                 spares[spare] = sources
         self._add_outsiders(spares, held)
         return Layout(partitions, spares, needed)

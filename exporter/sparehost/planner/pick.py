@@ -1,7 +1,7 @@
 """Step 4: which members of a partition become its spares."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sparehost.model.hostset import HostSet, members, set_of
 from sparehost.model.mobility import not_migratable
@@ -10,8 +10,9 @@ from sparehost.planner.links import Links
 
 
 class Picker:
-    def __init__(self, links: Links, policy: Policy, barred: HostSet) -> None:
-        """Hosts in `barred` are never picked."""
+    def __init__(self, links: Links, policy: Policy, barred: HostSet, moving: Collection[str]) -> None:
+        """Hosts in `barred` are never picked. VMs in `moving` are on their way already."""
+        self._moving = moving
         self._links = links
         self._policy = policy
         self._barred = barred
@@ -49,4 +50,5 @@ class Picker:
 
     def _can_be_emptied(self, host: int) -> bool:
         fleet = self._links.fleet
-        return not not_migratable(fleet.vms[self._links.hosts[host].name], fleet.groups)
+        vms = [vm for vm in fleet.vms[self._links.hosts[host].name] if not vm.shadow and vm.id not in self._moving]
+        return not not_migratable(vms, fleet.groups)

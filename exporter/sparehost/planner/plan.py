@@ -42,7 +42,7 @@ def make_plan(
     )
     with timed(Step.PICK):
         layout = arranger.settle(held)
-    freezes = {} if history.accepting else cover_freezes(links, held, layout.spares)
+    freezes = {z: f for z, f in cover_freezes(links, held, layout.spares).items() if z not in history.accepting}
     freezes |= inventory_freezes(fleet, history)
 
     ids = identify(links, layout.partitions, stored)
@@ -52,8 +52,11 @@ def make_plan(
         for hosts, partition_id, description in zip(layout.partitions, ids, descriptions, strict=True)
         for spare in members(hosts & set_of(layout.spares))
     }
-    reservations = [r for r in (*in_use, *_reservations(links, layout, homes, stored)) if r.zone not in freezes]
-    reservations += [reservation for reservation in stored if reservation.zone in freezes]
+    reservations = [reservation for reservation in stored if reservation.zone in freezes]
+    # A host may have moved from a frozen zone to another, and its reservation stays frozen with the first.
+    fixed = {reservation.name for reservation in reservations}
+    planned = (*in_use, *_reservations(links, layout, homes, stored))
+    reservations += [r for r in planned if r.zone not in freezes and r.name not in fixed]
     targets = index.set_of(r.target for r in reservations if r.phase in (Phase.DESIGNATED, Phase.ACTIVE))
 
     return Plan(

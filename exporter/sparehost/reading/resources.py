@@ -2,12 +2,25 @@
 
 from functools import lru_cache
 
+from sparehost.errors import InputError
 from sparehost.model.units import parse_quantity
 from sparehost.reading.fields import Fields
 
 
 def read_resources(section: Fields) -> dict[str, int]:
     return {name: section.parsed(name, _whole_units, 0) for name in sorted(section.raw) if section.text(name)}
+
+
+def read_reported_resources(section: Fields) -> dict[str, int]:
+    """For other projects' resources, where one bad figure is missing data and must not hide the whole fleet."""
+    return {name: _or_zero(section.text(name)) for name in sorted(section.raw) if section.text(name)}
+
+
+def _or_zero(text: str) -> int:
+    try:
+        return _whole_units(text)
+    except InputError:
+        return 0
 
 
 @lru_cache(maxsize=4096)

@@ -32,10 +32,11 @@ class EventKind(StrEnum):
     STATUS = "status"
     RESERVATION = "reservation"
     ZONE = "zone"
+    MOVE = "move"
 
 
 class Event(Record, frozen=True, kw_only=True):
-    """A change of a host's status, of a reservation, or of a zone's freeze."""
+    """A change of a host's status, of a reservation or of a zone's freeze, or something done in Nova."""
 
     id: int = 0
     time: float

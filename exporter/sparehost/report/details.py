@@ -6,7 +6,7 @@ from msgspec import field
 
 from sparehost.model.fleet import VMState
 from sparehost.model.reservation import Phase
-from sparehost.report.report import HostVerdict, PartitionReport, Record, Spare
+from sparehost.report.report import Drain, HostVerdict, PartitionReport, Record, Spare
 
 
 class Outcome(StrEnum):
@@ -85,6 +85,7 @@ class PartitionDetail(Record, frozen=True, kw_only=True):
     partition: PartitionReport
     members: dict[str, HostVerdict]
     spares: tuple[Spare, ...]
+    drains: tuple[Drain, ...]
 
 
 class Match(Record, frozen=True, kw_only=True):

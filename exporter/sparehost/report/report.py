@@ -81,8 +81,32 @@ class Spare(Record, frozen=True, kw_only=True):
     sources: int
     capacity: dict[str, int]
     since: float | None
+    held: bool
+    """Whether something keeps new VMs off it: Cortex, or our hold in Nova."""
     surplus: bool
     owned: bool
+
+
+class Migration(Record, frozen=True, kw_only=True):
+    vm: str
+    to: str
+    live: bool
+
+
+class Drain(Record, frozen=True, kw_only=True):
+    """What it takes to empty a spare."""
+
+    spare: str
+    partition: str
+    vms: int
+    fits: bool
+    """Whether the rest of the partition has room for all of them. If not, there are no migrations."""
+    obstacle: str | None
+    hopeless: bool
+    """Waiting for room will not help."""
+    migrations: tuple[Migration, ...]
+    progress: str | None
+    """Null unless sparehost itself drains in this zone."""
 
 
 class PartitionReport(Record, frozen=True, kw_only=True):
@@ -141,6 +165,7 @@ class Report(Record, frozen=True, kw_only=True):
     pools: dict[str, Pool]
     frozen: str | None
     spares: tuple[Spare, ...]
+    drains: tuple[Drain, ...]
     total: Coverage
     zones: dict[str, Coverage]
     scheduler: str

@@ -14,6 +14,7 @@ class Symptom(StrEnum):
     FAILING_WRITES = "failing-writes"
     FOREIGN_RESERVATIONS = "foreign-reservations"
     CONTESTED = "contested"
+    NOVA_ERRORS = "nova-errors"
     INVENTORY_UNREADABLE = "inventory-unreadable"
     STORE_UNREADABLE = "store-unreadable"
     STANDBY = "standby"
@@ -75,6 +76,13 @@ SYMPTOMS = {
         "Our repairs were undone again and again, so sparehost now repairs those reservations only every 10 minutes.",
         "Find the other writer: `kubectl get reservation NAME --show-managed-fields -o yaml` names it.",
         "Switch the other controller off. Restart the exporter to have it repair at once.",
+    ),
+    Symptom.NOVA_ERRORS: Advice(
+        None,
+        "Spares cannot be held or drained",
+        "Nova refuses our requests or cannot be reached, so spares may fill up or stay full.",
+        "Read the error. Holding and draining need more rights than reading does.",
+        "Mend the connection to Nova, or the roles of sparehost's user. The exporter keeps trying.",
     ),
     Symptom.INVENTORY_UNREADABLE: Advice(
         None,

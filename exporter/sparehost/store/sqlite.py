@@ -1,6 +1,7 @@
 """Reservations and state in one SQLite file."""
 
 import contextlib
+import logging
 import sqlite3
 import threading
 import uuid
@@ -13,6 +14,8 @@ from msgspec.structs import replace
 
 from sparehost.errors import ConflictError, StoreError
 from sparehost.model.reservation import Reservation, Slot
+
+log = logging.getLogger(__name__)
 
 FILE_NAME = "sparehost.db"
 LOCK_NAME = "sparehost.lock"
@@ -58,6 +61,24 @@ def writer_lock(folder: Path) -> Iterator[None]:
         raise StoreError(f"{folder}: in use by another sparehost process, which holds its lock") from error
     except OSError as error:
         raise StoreError(f"{folder}: cannot be used as the state folder: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def task_lock(folder: Path, name: str) -> Iterator[None]:
+    """Waits until no other process or thread works under this name."""
+    lock = filelock.FileLock(folder / f"{name}.lock")
+    try:
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            log.info("Waiting for another process that is doing the same.")
+            lock.acquire()
+    except OSError as error:
+        raise StoreError(f"{folder}: cannot take a lock: {error.strerror}") from error
     try:
         yield
     finally:

@@ -1,7 +1,7 @@
 """Step 5: which stored spares are ready, and whom they protect."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sparehost.model.hostset import HostSet, has, members, set_of, union
@@ -33,13 +33,22 @@ class _Wait(NamedTuple):
 class Cover:
     """A spare is ready if it is stored, marked active, up, empty, and neither claimed nor matched."""
 
-    def __init__(self, links: Links, stored: Sequence[Reservation], planned: Sequence[Reservation] = ()) -> None:
+    def __init__(
+        self,
+        links: Links,
+        stored: Sequence[Reservation],
+        planned: Sequence[Reservation] = (),
+        drain_progress: Mapping[str, str] | None = None,
+        now: float | None = None,
+    ) -> None:
         self._links = links
+        self._drain_progress = drain_progress or {}
         self.stored = stored
         index = links.index
         self.sources = {r.name: index.source_set(r.target, r.sources) for r in stored}
         claims = [r for r in stored if r.phase is Phase.IN_USE]
-        unavailable = index.set_of(r.target for r in claims)
+        self._out_of_window = {r.target for r in stored if now is not None and not r.holds_at(now)}
+        unavailable = index.set_of([*(r.target for r in claims), *self._out_of_window])
         ready: dict[int, HostSet] = {}
         for reservation in stored:
             if reservation.phase is Phase.ACTIVE and index.set_of([reservation.target]) & links.empty & ~unavailable:
@@ -106,12 +115,16 @@ class Cover:
             fault = "was in use, and is being released" if due.phase is Phase.IN_USE else "reports no capacity"
             evidence = f"The spare {name} {_BREAKAGES[due.breakage] if due.breakage else fault}{since}."
             return _Wait(_about(due, Reason.SPARE_BROKEN, evidence), sources)
+        if name in self._out_of_window:
+            evidence = f"The reservation of {name} has a start or an end time, and does not hold now."
+            return _Wait(_about(due, Reason.NOT_WRITTEN, evidence), sources)
         target = links.index.position[name]
         if has(self.ready, target):
             return None
         if vms := links.fleet.vms[name]:
             evidence = f"The spare {name} still runs {counted(len(vms), 'VM')} ({vm_names(vms).partition(' ')[2]})."
             evidence += f" It has been waiting{since}." if since else ""
+            evidence += f" {self._drain_progress[name]}" if name in self._drain_progress else ""
             return _Wait(_about(due, Reason.SPARE_NOT_EMPTY, evidence), sources & self._takes(target))
         evidence = f"The spare {name} is empty, but its reservation is not marked active."
         return _Wait(_about(due, Reason.NOT_WRITTEN, evidence), sources & self._takes(target))

@@ -43,7 +43,10 @@ class Dropouts:
             return Finding(Reason.NOT_RECRUITED, f"It is {own.state}, so no VM may move onto it.", own.state.value)
         working = links.loaded & links.zones[own.zone]
         if not working:
-            return Finding(Reason.NOT_RECRUITED, f"No host in zone {own.zone} runs VMs that it could take.")
+            return Finding(
+                Reason.NOT_RECRUITED,
+                f"No host in zone {own.zone} is up and runs VMs, so there is no partition to join.",
+            )
         peer = nearest(links, host, working & ~links.into[host] & links.sizes.same_as(host) or working, inbound=True)
         other = links.hosts[peer]
         obstacles, refused = gap(links, peer, host)
@@ -128,7 +131,7 @@ class Dropouts:
         if own.state is not HostState.UP:
             name = links.hosts[nearest(links, host, reachable)].name
             evidence = (
-                f"Its VMs could move to {counted(reachable.bit_count(), 'host')} such as {name}, but none is a spare, "
+                f"Its VMs could move to {counted(reachable.bit_count(), 'host')} such as {name}, but no spare of the plan is among them, "
                 f"and no VM may move back while it is {own.state}."
             )
             return Finding(Reason.ONE_WAY_LINKS, evidence, f"the host is {own.state}", peer=name)

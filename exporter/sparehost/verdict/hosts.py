@@ -38,6 +38,7 @@ class Circumstances(Struct, frozen=True, kw_only=True):
     observing: bool = False
     """Nothing will store the plan."""
     freezes: Mapping[str, Freeze] = {}
+    drain_progress: Mapping[str, str] = {}
     previous: Mapping[str, Standing] = {}
     now: float | None = None
     slots: Sequence[Slot] = ()
@@ -59,6 +60,7 @@ class HostJudge:
         self._dropouts = Dropouts(links, plan)
         self._spares = {reservation.target for reservation in cover.stored}
         self._ready_counts = cover.ready_counts()
+        self._with_held_spare = union(own for spare, own in cover.protects.items() if links.hosts[spare].held)
         self._routing = self._routing_caveats() if circumstances.held else {}
 
     def verdict(self, position: int) -> HostVerdict:
@@ -165,10 +167,18 @@ class HostJudge:
         caveats = set(self._routing.get(position, ()))
         if by_kind := links.answers.caveats:
             caveats.update(caveat for vm in links.fleet.vms[name] if vm.kind for caveat in by_kind.get(vm.kind, ()))
-        relies_on_spare = status in (Status.PROTECTED, Status.PARTIAL, Status.SPARE) or name in self._cover.landings
-        if relies_on_spare and not self._circumstances.held:
+        if not self._circumstances.held and self._relies_on_unheld_spare(position, status):
             caveats.add(UNHELD)
         return tuple(sorted(caveats))
+
+    def _relies_on_unheld_spare(self, position: int, status: Status) -> bool:
+        host, hosts = self._links.hosts[position], self._links.fleet.hosts
+        if status is Status.DOWN:
+            landing = self._cover.landings.get(host.name)
+            return landing is not None and not hosts[landing].held
+        if status is Status.SPARE:
+            return not host.held
+        return status in (Status.PROTECTED, Status.PARTIAL) and not has(self._with_held_spare, position)
 
     def _routing_caveats(self) -> dict[int, list[str]]:
         """Cortex sends a down host to its first active spare by name, which need not be the one matched."""

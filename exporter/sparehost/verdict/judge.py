@@ -22,6 +22,7 @@ from sparehost.report.report import (
     Status,
 )
 from sparehost.verdict.cover import Cover
+from sparehost.verdict.drains import drains
 from sparehost.verdict.hosts import Circumstances, HostJudge
 
 APPROXIMATE = "The links overlap in too many ways to list, so some partitions come from a greedy cover."
@@ -46,11 +47,19 @@ def judge(
 ) -> Judgement:
     """Judge the fleet in `links`, which may be newer than the plan, by the reservations in `stored`."""
     fleet = links.fleet
-    cover = Cover(links, stored, () if circumstances.observing else plan.reservations)
+    cover = Cover(
+        links,
+        stored,
+        () if circumstances.observing else plan.reservations,
+        circumstances.drain_progress,
+        circumstances.now,
+    )
     host_judge = HostJudge(links, plan, cover, circumstances)
     hosts = {host.name: host_judge.verdict(position) for position, host in enumerate(links.hosts)}
     partition_ids = {partition.id for partition in plan.partitions}
-    spares = tuple(_spare(links, plan, cover, reservation, hosts, partition_ids) for reservation in stored)
+    spares = tuple(
+        _spare(links, plan, cover, reservation, hosts, partition_ids, circumstances.held) for reservation in stored
+    )
     by_partition: dict[str | None, list[Spare]] = {}
     for spare in spares:
         by_partition.setdefault(spare.partition, []).append(spare)
@@ -79,6 +88,7 @@ def judge(
         pools=_pools(fleet),
         frozen=freeze_sentence(circumstances.freezes),
         spares=spares,
+        drains=tuple(drains(links, plan, spares, circumstances.drain_progress)),
         total=_coverage(links.hosts, hosts, spares, slots, None),
         zones=zones,
         scheduler=links.answers.scheduler,
@@ -95,6 +105,7 @@ def _spare(
     reservation: Reservation,
     hosts: Mapping[str, HostVerdict],
     partition_ids: set[str],
+    held_by_cortex: bool,
 ) -> Spare:
     name = reservation.target
     host, verdict = links.fleet.hosts.get(name), hosts.get(name)
@@ -114,6 +125,7 @@ def _spare(
         sources=len(reservation.sources),
         capacity=_sum([host.capacity if host else reservation.resources]),
         since=shown.since,
+        held=held_by_cortex or (host is not None and host.held),
         surplus=name in plan.surplus,
         owned=reservation.owned,
     )

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from sparehost.model.fleet import HostState
 from sparehost.model.hostset import has
 from sparehost.model.mobility import not_evacuable
 from sparehost.model.units import MIB
 from sparehost.report.details import HostDetail, Outcome, StepResult, VMDetail
-from sparehost.report.reasons import REASONS, STEPS
+from sparehost.report.reasons import REASONS, STEPS, Reason
 from sparehost.report.report import HostVerdict, PartitionReport, Spare, Status
 from sparehost.text import counted, listed
 from sparehost.verdict.judge import Judgement
@@ -20,20 +21,21 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
     own = next((spare for spare in report.spares if spare.host == name), None)
     ready = [links.hosts[spare].name for spare, hosts in cover.protects.items() if has(hosts, position)]
     partition = next((p for p in report.partitions if p.id == verdict.partition), None)
+    drain = next((drain for drain in report.drains if drain.spare == name), None)
     peer = links.fleet.hosts.get(verdict.peer or "")
     texts = {
         1: _links_text(judgement, position),
         2: _group_text(judgement, position, partition),
         3: _partition_text(partition, spares),
         4: _pick_text(name, partition, spares, own),
-        5: _ready_text(verdict, ready, own),
+        5: _ready_text(verdict, ready, own) + (f" {drain.progress}" if drain and drain.progress else ""),
     }
     return HostDetail(
         name=name,
         verdict=verdict,
         headline=_headline(name, verdict, ready, own),
         steps=tuple(_step(step, text, verdict, own, bool(spares)) for step, text in texts.items()),
-        remedy=_remedy(verdict, own),
+        remedy=None if drain and drain.progress and drain.fits else _remedy(verdict, own),
         peer_differences=differences(host, peer) if peer else (),
         spares=spares,
         reservation=own,
@@ -141,6 +143,8 @@ def _ready_text(verdict: HostVerdict, ready: Sequence[str], own: Spare | None) -
 
 def _remedy(verdict: HostVerdict, own: Spare | None) -> str | None:
     advice = REASONS[verdict.reason].remedy if verdict.reason else None
+    if verdict.reason is Reason.ONE_WAY_LINKS and verdict.state is not HostState.UP:
+        advice = "Enable it again, or migrate its VMs away." if verdict.state is HostState.DISABLED else None
     if verdict.status is Status.DOWN:
         where = f"onto {verdict.landing}" if verdict.landing else "wherever the scheduler finds room"
         return f"Make sure that the host is fenced, then evacuate its VMs {where}. {advice or ''}".strip()

@@ -1,0 +1,1 @@
+"""All that changes a cloud: holding spares, draining them, and evacuating onto them."""

@@ -1,0 +1,89 @@
+"""Emptying the spares, a few migrations at a time."""
+
+from sparehost.config.settings import Settings
+from sparehost.model.fleet import VM
+from sparehost.model.units import format_duration
+from sparehost.moves.board import DrainNews
+from sparehost.moves.migrations import Migrations
+from sparehost.moves.switches import covers
+from sparehost.planner.drains import Room
+from sparehost.report.report import Drain, Status
+from sparehost.text import counted, listed
+from sparehost.verdict.judge import Judgement
+
+
+class Drainer:
+    def __init__(self, migrations: Migrations, settings: Settings, *, held_by_cortex: bool) -> None:
+        self._migrations = migrations
+        self._settings = settings
+        self._held_by_cortex = held_by_cortex
+
+    def advance(self, judgement: Judgement, now: float) -> DrainNews:
+        """Start what may be started, and say where each drain stands."""
+        hosts = judgement.links.fleet.hosts
+        drains = [d for d in judgement.report.drains if covers(self._settings.drain, hosts[d.spare].zone)]
+        self._migrations.forget_setbacks_except({spare.host for spare in judgement.report.spares})
+        progress, failed = {}, {}
+        # The drain that is nearest its end gives cover soonest.
+        for drain in sorted(drains, key=lambda drain: drain.vms):
+            if hindrance := self._hindrance(judgement, drain, now):
+                progress[drain.spare] = f"The drain waits, for {hindrance}."
+            elif failure := self._failure(drain):
+                failed[drain.spare] = failure
+            elif not drain.fits:
+                progress[drain.spare] = f"The drain waits, for {drain.obstacle}."
+            else:
+                self._start(judgement, drain, now)
+                progress[drain.spare] = self._progress(drain)
+        return DrainNews(progress, frozenset(self._migrations.flights), failed)
+
+    def _hindrance(self, judgement: Judgement, drain: Drain, now: float) -> str | None:
+        report, host = judgement.report, judgement.links.fleet.hosts[drain.spare]
+        if report.zones[host.zone].frozen:
+            return "its zone is frozen"
+        if not (host.held or self._held_by_cortex):
+            return "nothing holds the spare against new VMs yet"
+        for spare in report.spares:
+            down = report.hosts.get(spare.needed_by or "")
+            if down and down.status is Status.DOWN and spare.partition == drain.partition:
+                grace = self._settings.grace_period
+                if now - (down.since or now) < grace:
+                    return f"{spare.needed_by} went down under {format_duration(grace)} ago, and may come back"
+        return None
+
+    def _failure(self, drain: Drain) -> str | None:
+        if drain.hopeless:
+            return f"The drain cannot end: {drain.obstacle}."
+        for vm, setback in self._migrations.setbacks.items():
+            if setback.spare == drain.spare and (setback.final or len(setback.tried) >= self._settings.drain_attempts):
+                return f"VM {vm} could not be migrated in {counted(len(setback.tried), 'attempt')}: {setback.cause}"
+        return None
+
+    def _start(self, judgement: Judgement, drain: Drain, now: float) -> None:
+        flights = self._migrations.flights
+        vms = {vm.id: vm for vm in judgement.links.fleet.vms[drain.spare]}
+        for migration in drain.migrations:
+            vm = vms[migration.vm]
+            if sum(not flight.overdue for flight in flights.values()) >= self._settings.drain_concurrency:
+                return
+            # Nova checks a group's limit against where its members are, not where they are going.
+            group_is_busy = vm.group is not None and any(flight.group == vm.group for flight in flights.values())
+            if vm.id not in flights and not group_is_busy and self._migrations.may_retry(vm.id, now):
+                self._migrations.start(
+                    vm.id, vm.group, drain.spare, self._home(judgement, drain, vm, migration.to), now
+                )
+
+    def _home(self, judgement: Judgement, drain: Drain, vm: VM, planned: str) -> str:
+        """After a failure, try another member if there is one."""
+        setback, report = self._migrations.setbacks.get(vm.id), judgement.report
+        if setback is None or planned not in setback.tried:
+            return planned
+        members = next(partition.hosts for partition in report.partitions if partition.id == drain.partition)
+        spares = {*(r.target_host for r in report.reservations), *(spare.host for spare in report.spares)}
+        return Room(judgement.links, members, spares).other_home(vm, setback.tried) or planned
+
+    def _progress(self, drain: Drain) -> str:
+        flights = self._migrations.flights
+        moving = [f"VM {vm} to {flight.to}" for vm, flight in sorted(flights.items()) if flight.spare == drain.spare]
+        left = f"{counted(drain.vms, 'VM')} left"
+        return f"Draining, {left}: migrating {listed(moving, 2)}." if moving else f"Draining, {left}: waiting its turn."

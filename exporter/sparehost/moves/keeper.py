@@ -1,0 +1,92 @@
+"""The thread that holds and drains spares in Nova."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sparehost.config.settings import Settings
+from sparehost.errors import SparehostError
+from sparehost.metrics.moves import MoveMetrics
+from sparehost.moves.board import Board, DrainNews
+from sparehost.moves.drainer import Drainer
+from sparehost.moves.holds import Holder
+from sparehost.moves.migrations import Migrations
+from sparehost.openstack.nova import Nova
+from sparehost.store.base import Leadership, ReservationSource, StateStore
+from sparehost.verdict.judge import Judgement
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 1.0
+TROUBLE_SECONDS = 5.0
+
+
+class KeeperParts(NamedTuple):
+    nova: Nova
+    store: ReservationSource
+    state: StateStore
+    leadership: Leadership
+    board: Board
+    metrics: MoveMetrics
+    held_by_cortex: bool
+    trusted: Callable[[], Judgement | None]
+    """The latest report, or None while it is no ground to act on."""
+    look_again: Callable[[], None]
+    """Tells the inventory that the cloud has changed."""
+
+
+class Keeper:
+    def __init__(self, parts: KeeperParts, settings: Settings) -> None:
+        self._parts = parts
+        self._settings = settings
+        self._holder = Holder(parts.nova, parts.store, parts.board, settings.hold)
+        self._migrations: tuple[int, Migrations] | None = None
+
+    def run(self, stopped: threading.Event) -> None:
+        while not stopped.wait(TROUBLE_SECONDS if self._parts.board.news.trouble else TICK_SECONDS):
+            self.tick(time.time())
+
+    def tick(self, now: float) -> None:
+        board, term = self._parts.board, self._parts.leadership.term()
+        try:
+            board.news = DrainNews() if term is None else self._work(term, now)
+        except SparehostError as error:
+            board.news = replace(board.news, trouble=str(error))
+        except Exception as error:
+            log.exception("Holding or draining failed on a bug")
+            board.news = replace(board.news, trouble=f"internal error: {error!r}")
+
+    def _work(self, term: int, now: float) -> DrainNews:
+        parts, settings = self._parts, self._settings
+        if self._migrations is None or self._migrations[0] != term:
+            self._migrations = (
+                term,
+                Migrations(parts.nova, parts.state, parts.board, parts.metrics, settings.move_timeout),
+            )
+        migrations = self._migrations[1]
+        if migrations.follow(now):
+            parts.look_again()
+        judgement = parts.trusted()
+        if judgement is None:
+            return DrainNews(moving=frozenset(migrations.flights))
+        trouble = self._settle_holds(judgement)
+        news = Drainer(migrations, settings, held_by_cortex=parts.held_by_cortex).advance(judgement, now)
+        return replace(news, trouble=trouble)
+
+    def _settle_holds(self, judgement: Judgement) -> str | None:
+        """One host that cannot be held does not stop the others. Returns the last error."""
+        due, trouble = self._holder.due(judgement), None
+        for host in due:
+            if self._parts.leadership.term() is None:
+                break
+            try:
+                self._holder.settle(host)
+            except SparehostError as error:
+                trouble = f"cannot hold or release {host}: {error}"
+        if due and trouble is None:
+            self._parts.look_again()
+        return trouble

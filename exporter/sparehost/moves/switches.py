@@ -1,0 +1,39 @@
+"""Which of the things that change a cloud are switched on, and where."""
+
+from collections.abc import Collection
+
+from sparehost.config.settings import Settings
+from sparehost.errors import InputError
+from sparehost.report.activity import Mode
+
+ALL = "all"
+
+
+def covers(zones: Collection[str], zone: str) -> bool:
+    return ALL in zones or zone in zones
+
+
+def touches_nova(settings: Settings) -> bool:
+    return bool(settings.hold or settings.drain or settings.evacuation_api)
+
+
+def check_switches(settings: Settings, *, reads_nova: bool, held_by_cortex: bool) -> None:
+    """Raises InputError for a combination that could not be safe."""
+    if not touches_nova(settings):
+        return
+    flag = "--hold" if settings.hold else "--drain" if settings.drain else "--evacuation-api"
+    if not settings.os_cloud:
+        raise InputError(f"{flag} needs --os-cloud NAME")
+    if settings.mode is Mode.OBSERVE:
+        raise InputError(f"{flag} changes the cloud, which observe mode never does")
+    if settings.fleet:
+        raise InputError(f"{flag} goes by the live cloud, and not by a fleet file")
+    if settings.hold and not reads_nova:
+        raise InputError("--hold needs the OpenStack inventory, for a Hypervisor does not show who has disabled it")
+    if not held_by_cortex and (unheld := [zone for zone in settings.drain if not covers(settings.hold, zone)]):
+        raise InputError(
+            f"--drain {unheld[0]} needs --hold {unheld[0]}, or Cortex with the Kubernetes store; "
+            "otherwise new VMs would refill the spare"
+        )
+    if settings.evacuation_api and not settings.api_token_file:
+        raise InputError("--evacuation-api needs --api-token-file")

@@ -1,0 +1,102 @@
+"""The migrations that would empty a spare, and whether the rest of its partition has room for them."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from sparehost.model.fleet import VM, Resources, VMState
+from sparehost.model.hostset import has
+from sparehost.model.mobility import not_migratable
+from sparehost.model.sizes import flavor_size, other_resources
+from sparehost.planner.links import Links
+
+LIVE_STATES = (VMState.ACTIVE, VMState.PAUSED)
+_PASSING_STATES = (VMState.BUILDING, VMState.RESIZED)
+
+
+class Placement(NamedTuple):
+    moves: Sequence[tuple[VM, str]]
+    """Each VM with its destination. Empty unless all have one."""
+    obstacle: str | None = None
+    hopeless: bool = False
+    """Waiting for room will not help."""
+
+
+class Room:
+    """What is free on the members of one partition that are not spares. Placing a VM uses it up."""
+
+    def __init__(self, links: Links, hosts: Iterable[str], spares: Collection[str]) -> None:
+        self._links = links
+        positions = (links.index.position.get(name) for name in hosts if name not in spares)
+        self._free = {
+            i: {r: amount - links.workloads[i].load.get(r, 0) for r, amount in links.hosts[i].capacity.items()}
+            for i in positions
+            if i is not None and has(links.targets, i) and not has(links.doubtful, i)
+        }
+        self._arrivals: Counter[tuple[int, str]] = Counter()
+
+    def empty(self, spare: str) -> Placement:
+        """Place all the VMs of a spare, or none."""
+        fleet = self._links.fleet
+        vms = [vm for vm in fleet.vms[spare] if not vm.shadow]
+        pinned = not_migratable(vms, fleet.groups)
+        for vm in vms:
+            if vm.kind is None or vm.kind not in self._links.answers.accepted:
+                return Placement((), f"nobody knows where VM {vm.id} could go")
+            if vm.id in pinned or vm.state not in (*LIVE_STATES, VMState.STOPPED):
+                obstacle = f"VM {vm.id} cannot be migrated ({pinned.get(vm.id, vm.state)})"
+                return Placement((), obstacle, hopeless=vm.state not in _PASSING_STATES)
+        vms.sort(key=lambda vm: -_needs(vm)["memory"])
+        # Spreading is kinder to the hosts. Packing finds room where spreading leaves only scraps.
+        spread = self._place_all(vms, roomiest_first=True)
+        return self._place_all(vms, roomiest_first=False) if spread.obstacle else spread
+
+    def other_home(self, vm: VM, tried: Collection[str]) -> str | None:
+        """The roomiest host for one VM that is not among those `tried`."""
+        hosts = [i for i in self._free if self._links.hosts[i].name not in tried and self._takes(i, vm)]
+        return self._links.hosts[max(hosts, key=lambda i: self._free[i]["memory"])].name if hosts else None
+
+    def _place_all(self, vms: Sequence[VM], *, roomiest_first: bool) -> Placement:
+        sign = -1 if roomiest_first else 1
+        queue = [(sign * free["memory"], host) for host, free in self._free.items()]
+        heapq.heapify(queue)
+        placed: list[tuple[VM, int]] = []
+        for vm in vms:
+            passed_over = []
+            while queue and not self._takes(queue[0][1], vm):
+                passed_over.append(heapq.heappop(queue))
+            if not queue:
+                for other, host in placed:
+                    self._book(host, other, -1)
+                return Placement((), f"no other member has room for VM {vm.id}")
+            host = queue[0][1]
+            self._book(host, vm, 1)
+            placed.append((vm, host))
+            heapq.heapreplace(queue, (sign * self._free[host]["memory"], host))
+            for entry in passed_over:
+                heapq.heappush(queue, entry)
+        return Placement([(vm, self._links.hosts[host].name) for vm, host in placed])
+
+    def _takes(self, host: int, vm: VM) -> bool:
+        links, free = self._links, self._free[host]
+        if any(amount > free.get(resource, amount) for resource, amount in _needs(vm).items()):
+            return False
+        if vm.kind is None or not has(links.answers.accepted.get(vm.kind, 0), host):
+            return False
+        if vm.group is None or (limit := links.fleet.groups[vm.group].limit) is None:
+            return True
+        there = sum(other.group == vm.group for other in links.fleet.vms[links.hosts[host].name])
+        return there + self._arrivals[host, vm.group] < limit
+
+    def _book(self, host: int, vm: VM, count: int) -> None:
+        free = self._free[host]
+        for resource, amount in _needs(vm).items():
+            if resource in free:
+                free[resource] -= count * amount
+        if vm.group is not None:
+            self._arrivals[host, vm.group] += count
+
+
+def _needs(vm: VM) -> Resources:
+    return {**flavor_size(vm.kind.flavor), **other_resources(vm.kind.flavor)} if vm.kind else {"memory": 0}
