@@ -5,23 +5,37 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from sparehost.config.settings import SchedulerKind, Settings, StoreKind
+from sparehost.config.settings import InventoryKind, SchedulerKind, Settings, StoreKind
 from sparehost.errors import InputError
 from sparehost.scheduler.base import Scheduler
 from sparehost.scheduler.builtin import BuiltinScheduler
 
 if TYPE_CHECKING:
     from sparehost.kube.client import Cluster
+    from sparehost.openstack.client import Cloud, Observer
+
+
+def reads_cloud(settings: Settings) -> bool:
+    """Whether the inventory is OpenStack. Beside Cortex's cluster, a cloud is only there to be drained."""
+    if settings.fleet:
+        return False
+    if settings.inventory:
+        return settings.inventory is InventoryKind.OPENSTACK
+    beside_cortex = settings.scheduler_url and os.environ.get("KUBERNETES_SERVICE_HOST")
+    return bool(settings.os_cloud and not settings.kubeconfig and not beside_cortex)
 
 
 def is_live(settings: Settings) -> bool:
     """Whether the inventory is a cluster."""
-    return not settings.fleet and bool(settings.kubeconfig or os.environ.get("KUBERNETES_SERVICE_HOST"))
+    if settings.fleet or reads_cloud(settings):
+        return False
+    return bool(settings.kubeconfig or os.environ.get("KUBERNETES_SERVICE_HOST"))
 
 
 def require_inventory(settings: Settings, how_to_give_files: str) -> None:
-    if not settings.fleet and not is_live(settings):
-        raise InputError(f"no inventory: give {how_to_give_files}, or --kubeconfig FILE for a live cluster")
+    if not settings.fleet and not is_live(settings) and not reads_cloud(settings):
+        live = "--os-cloud NAME for OpenStack, or --kubeconfig FILE for a live cluster"
+        raise InputError(f"no inventory: give {how_to_give_files}, {live}")
 
 
 def store_kind(settings: Settings) -> StoreKind:
@@ -34,6 +48,17 @@ def open_cluster(settings: Settings, stack: ExitStack) -> "Cluster":
     cluster = Cluster(settings.kubeconfig, settings.kube_context, settings.namespace)
     stack.callback(cluster.close)
     return cluster
+
+
+def open_cloud(settings: Settings, stack: ExitStack, observe: "Observer | None" = None) -> "Cloud":
+    if not settings.os_cloud:
+        raise InputError("no cloud: give --os-cloud NAME, as named in clouds.yaml")
+
+    from sparehost.openstack.client import Cloud
+
+    cloud = Cloud(settings.os_cloud, settings.os_region, observe)
+    stack.callback(cloud.close)
+    return cloud
 
 
 def open_scheduler(settings: Settings, observe: Callable[[str, float], None] | None = None) -> Scheduler:

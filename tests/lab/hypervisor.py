@@ -21,6 +21,7 @@ class LabDriver(fake.FakeDriver):
         self.vcpus, self.memory_mb, self.local_gb = machine["vcpus"], machine["memory_mb"], machine["disk_gb"]
         self.resources = fake.Resources(self.vcpus, self.memory_mb, self.local_gb)
         self.host_status_base["hypervisor_type"] = machine["hypervisor_type"]
+        self.host_status_base["supported_instances"] = [("x86_64", name, "hvm") for name in ("qemu", "kvm")]
         self._set_nodes([machine["node"] or host])
 
     def update_provider_tree(self, provider_tree, nodename, allocations=None):

@@ -36,7 +36,7 @@ def _populate(urls, password):
     grant = apis.assignment_api.add_role_to_user_and_project
     grant(first.admin_user_id, first.project_id, first.service_role_id)
 
-    for name, service_type in (("nova", "compute"), ("placement", "placement")):
+    for name, service_type in (("nova", "compute"), ("placement", "placement"), ("glance", "image")):
         apis.catalog_api.create_service(name, {"id": name, "name": name, "type": service_type, "enabled": True})
         for interface in ("public", "internal"):
             endpoint = {"id": name + interface, "service_id": name, "interface": interface, "url": urls[name]}

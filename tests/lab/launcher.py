@@ -36,6 +36,7 @@ class Lab:
         self._sockets = {name: socket.create_server((LOOPBACK, 0), backlog=256) for name in _PATHS}
         ports = {name: listening.getsockname()[1] for name, listening in self._sockets.items()}
         self.urls = {name: f"http://{LOOPBACK}:{port}{_PATHS[name]}" for name, port in ports.items()}
+        self.urls["glance"] = f"http://{LOOPBACK}:{ports['nova']}/image"
         self.password = secrets.token_hex(12)
         for switches in ("dead", "stopped"):
             (folder / switches).mkdir(parents=True)

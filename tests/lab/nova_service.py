@@ -3,10 +3,13 @@
 A file `dead/HOST` stops that host's service, and `stopped/HOST` is there for as long as it is stopped.
 """
 
+import json
 import os
 import sqlite3
 import sys
 import time
+from functools import partial
+from urllib.parse import parse_qsl
 
 from tests.lab.configuration import IMAGE
 from tests.lab.plumbing import serve, share_sqlite_between_threads
@@ -21,7 +24,7 @@ def start(folder, layout, descriptor):
     from tests.lab.hypervisor import LabDriver
 
     LabDriver.machines, fake.LabDriver = layout["hosts"], LabDriver
-    _stand_in_for_other_services(layout["images"])
+    glance = _stand_in_for_other_services(layout["images"])
     admin = context.get_admin_context()
     cell = _create_cells(folder, admin)
     while not all((folder / f"{name}.ready").exists() for name in ("keystone", "placement")):
@@ -36,7 +39,9 @@ def start(folder, layout, descriptor):
     for node in objects.ComputeNodeList.get_all(admin):
         node.mapped = 1
         node.save()
-    serve(deploy.loadapp(f"config:{sys.prefix}/etc/nova/api-paste.ini", name="osapi_compute"), descriptor)
+    application = deploy.loadapp(f"config:{sys.prefix}/etc/nova/api-paste.ini", name="osapi_compute")
+    application["/image"] = partial(_list_images, glance)
+    serve(application, descriptor)
     return lambda: _follow_switches(folder, computes)
 
 
@@ -83,6 +88,17 @@ def _stand_in_for_other_services(images):
         glance.create(None, glance.images[IMAGE] | {"id": image, "properties": properties})
     # Every boot formats this into a notification. Nothing connects to it.
     case.flags(api_servers=["http://127.0.0.1/no-glance"], group="glance")
+    return glance
+
+
+def _list_images(glance, environ, start_response):
+    """Glance's `GET /v2/images?id=in:A,B`, over the images that Nova sees. It asks for no token."""
+    query = dict(parse_qsl(environ["QUERY_STRING"]))
+    wanted = [] if query.get("os_hidden") == "true" else query["id"].removeprefix("in:").split(",")
+    found = [glance.images[image] for image in wanted if image in glance.images]
+    images = [{"id": image["id"], "disk_format": image["disk_format"], **image["properties"]} for image in found]
+    start_response("200 OK", [("Content-Type", "application/json")])
+    return [json.dumps({"images": images}).encode()]
 
 
 def _create_cells(folder, admin):

@@ -31,6 +31,7 @@ def doctor(config: Path | None, flags: Mapping[str, Sequence[str]]) -> None:
     Examples:
       sparehost doctor --config /etc/sparehost/config.yaml
       sparehost doctor --kubeconfig ~/.kube/config --scheduler-url http://cortex:8080 --mode observe
+      sparehost doctor --os-cloud prod
       sparehost doctor --fleet fleet.yaml --output json
     """
     from sparehost.cli.diagnosis import print_diagnosis
@@ -61,6 +62,7 @@ def capture(settings: Settings, files: tuple[Path, ...], to: Path | None, anonym
     \b
     Examples:
       sparehost capture --kubeconfig ~/.kube/config --scheduler-url http://cortex:8080 --to capture.json
+      sparehost capture --os-cloud prod --anonymize --to shareable.json
       sparehost capture fleet.yaml --state-dir ./state --anonymize > shareable.json
       sparehost plan capture.json
     """

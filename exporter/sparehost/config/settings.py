@@ -8,16 +8,23 @@ from enum import StrEnum
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from sparehost.config.nova_options import parse_nova_option
 from sparehost.errors import InputError
 from sparehost.model.fleet import RACK_LABEL
+from sparehost.model.nova_config import ASSUMED, DEFAULT_FILTERS, NovaConfig
 from sparehost.model.plan import Policy
 from sparehost.model.units import parse_duration, parse_ratio
 from sparehost.reading.fields import parse_choice, parse_count, parse_flag
 from sparehost.report.activity import Mode
 
 _T = TypeVar("_T")
+
+
+class InventoryKind(StrEnum):
+    KUBERNETES = "kubernetes"
+    OPENSTACK = "openstack"
 
 
 class SchedulerKind(StrEnum):
@@ -154,6 +161,21 @@ class Settings:
     kube_context: str | None = _setting(None, str, "NAME", "Context in the kubeconfig.", "its current one")
     namespace: str | None = _setting(None, str, "NAME", "Holds the Lease and the ConfigMap.", "the pod's or context's")
 
+    os_cloud: str | None = _setting(None, str, "NAME", "Use this cloud of clouds.yaml.")
+    os_region: str | None = _setting(None, str, "NAME", "Region of that cloud.", "the one in clouds.yaml")
+    inventory: InventoryKind | None = _choice(
+        None, InventoryKind, "Which to read, given a cloud and a cluster.", "kubernetes with --kubeconfig or Cortex"
+    )
+    poll_interval: float = _duration("30s", "Time from one reading of the cloud to the next.", _period)
+    host_labels: Path | None = _file("Labels for each host of the cloud, beside those from aggregates.")
+    cell_label: str | None = _setting(None, str, "LABEL", "Names each host's cell, in a cloud with several.")
+    nova_filters: tuple[str, ...] = _setting(
+        (), str, "FILTER,...", "The cloud's `enabled_filters`.", "the default and the aggregate filters"
+    )
+    nova_options: tuple[tuple[str, int], ...] = _setting(
+        (), parse_nova_option, "NAME=VALUE,...", "Other scheduler options of the cloud's nova.conf."
+    )
+
     scheduler: SchedulerKind | None = _choice(None, SchedulerKind, "Who answers.", "cortex if a URL is given")
     scheduler_url: str | None = _setting(None, str, "URL", "Cortex's external scheduler.")
     scheduler_pipeline: str = _setting("", str, "NAME", "Cortex pipeline.", "inferred from the flavor")
@@ -201,6 +223,13 @@ class Settings:
     @property
     def policy(self) -> Policy:
         return Policy(self.ratio, self.minimum, self.failure_domain_label)
+
+    @property
+    def nova_config(self) -> NovaConfig:
+        if not (self.nova_filters or self.nova_options):
+            return ASSUMED
+        options: dict[str, Any] = dict(self.nova_options)
+        return NovaConfig(enabled_filters=self.nova_filters or DEFAULT_FILTERS, **options)
 
     @property
     def state_folder(self) -> Path:

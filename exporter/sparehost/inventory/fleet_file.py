@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
 
+from sparehost.inventory.nova_fields import read_nova_config, read_occupants, read_units
 from sparehost.model.fleet import (
     VM,
     Aggregate,
@@ -27,10 +29,11 @@ VERSION = 1
 DEFAULT_ZONE = "nova"
 
 _T = TypeVar("_T")
-_SECTIONS = ("version", "flavors", "aggregates", "serverGroups", "hosts", "vms", "reservations")
+_SECTIONS = ("version", "flavors", "aggregates", "serverGroups", "hosts", "vms", "reservations", "nova", "occupants")
 _HOST_KEYS = (
     *("name", "zone", "state", "capacity", "hypervisorType", "traits"),
     *("aggregates", "allowedProjects", "labels", "excluded"),
+    *("held", "units", "deviceTraits", "architecture", "capabilities", "cell"),
 )
 _RESERVATION_KEYS = ("targetHost", "sourceHosts", "phase", "sourceHost", "name", "partitionDescription")
 _VM_STATES = {state.value: state for state in VMState} | {
@@ -50,6 +53,9 @@ class _VMEntry(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=Fa
     server_group: str = ""
     image_properties: dict[str, str] | None = None
     state: str = ""
+    zone: str = ""
+    implied_traits: dict[str, str] | None = None
+    image_unknown: bool = False
 
 
 def read_fleet_documents(documents: Sequence[Fields]) -> Fleet:
@@ -67,7 +73,8 @@ def read_fleet_documents(documents: Sequence[Fields]) -> Fleet:
     reader = _VMReader(hosts, flavors, groups)
     for document in documents:
         reader.read(document)
-    return Fleet.of(hosts.values(), reader.vms.values(), groups.values(), reservations.values())
+    vms = chain(reader.vms.values(), read_occupants(documents, hosts, reader.vms))
+    return Fleet.of(hosts.values(), vms, groups.values(), reservations.values(), nova=read_nova_config(documents))
 
 
 def _named(documents: Sequence[Fields], section: str, key: str, read: Callable[[Fields], _T]) -> dict[str, _T]:
@@ -82,7 +89,7 @@ def _named(documents: Sequence[Fields], section: str, key: str, read: Callable[[
 
 
 def _flavor(entry: Fields) -> Flavor:
-    entry.only(("name", "vcpus", "memoryMB", "extraSpecs"))
+    entry.only(("name", "vcpus", "memoryMB", "extraSpecs", "request"))
     entry.required("vcpus")
     entry.required("memoryMB")
     return Flavor(
@@ -90,6 +97,7 @@ def _flavor(entry: Fields) -> Flavor:
         vcpus=entry.parsed("vcpus", _positive, 0),
         memory_mb=entry.parsed("memoryMB", _positive, 0),
         extra_specs=tuple(entry.text_map("extraSpecs").items()),
+        request=tuple(read_resources(entry.section("request")).items()),
     )
 
 
@@ -125,6 +133,12 @@ def _host(aggregates: Mapping[str, Aggregate], entry: Fields) -> Host:
         allowed_projects=frozenset(entry.texts("allowedProjects")),
         labels=entry.text_map("labels"),
         excluded=entry.parsed("excluded", parse_flag, False),
+        held=entry.parsed("held", parse_flag, False),
+        units=read_units(entry),
+        device_traits=frozenset(entry.texts("deviceTraits")),
+        architecture=entry.text("architecture"),
+        capabilities=tuple(entry.text_map("capabilities").items()),
+        cell=entry.text("cell"),
     )
 
 
@@ -196,10 +210,15 @@ class _VMReader:
     def _kind(self, host: Host, flavor: Flavor, entry: _VMEntry) -> Kind:
         properties = entry.image_properties
         image = tuple(sorted((key, value.strip()) for key, value in properties.items())) if properties else ()
-        key = (host.zone, entry.project, flavor, entry.domain, image)
+        zone, implied = (
+            entry.zone or host.zone,
+            tuple(sorted(entry.implied_traits.items())) if entry.implied_traits else (),
+        )
+        key = (zone, entry.project, flavor, entry.domain, image, implied, entry.image_unknown)
         kind = self._kinds.get(key)
         if kind is None:
-            kind = self._kinds[key] = Kind(host.zone, entry.project.strip(), flavor, entry.domain.strip(), image)
+            project, domain = entry.project.strip(), entry.domain.strip()
+            kind = self._kinds[key] = Kind(zone, project, flavor, domain, image, implied, entry.image_unknown)
         return kind
 
 
@@ -215,6 +234,9 @@ def _tidied(entry: Fields) -> _VMEntry:
         server_group=entry.text("serverGroup"),
         image_properties=entry.text_map("imageProperties"),
         state=entry.text("state"),
+        zone=entry.text("zone"),
+        implied_traits=entry.text_map("impliedTraits"),
+        image_unknown=entry.parsed("imageUnknown", parse_flag, False),
     )
 
 

@@ -58,6 +58,23 @@ class LoopMetrics:
         )
         for step in Step:
             self._step_seconds.labels(step)
+        self._cloud_requests = Counter(
+            "sparehost_openstack_requests_total",
+            "Requests to OpenStack, by HTTP code or `error`.",
+            ["service", "method", "status"],
+            registry=registry,
+        )
+        self._cloud_seconds = Histogram(
+            "sparehost_openstack_request_duration_seconds",
+            "Duration of requests to OpenStack.",
+            ["service"],
+            buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60),
+            registry=registry,
+        )
+        for service in ("compute", "placement"):
+            self._cloud_seconds.labels(service)
+            for status in ("200", "error"):
+                self._cloud_requests.labels(service, "GET", status)
 
     def passed(self, record: Pass) -> None:
         if record.aborted is not None:
@@ -71,6 +88,10 @@ class LoopMetrics:
     def requested(self, status: str, seconds: float) -> None:
         self._requests.labels(status).inc()
         self._request_seconds.observe(seconds)
+
+    def cloud_requested(self, service: str, method: str, status: str, seconds: float) -> None:
+        self._cloud_requests.labels(service, method, status).inc()
+        self._cloud_seconds.labels(service).observe(seconds)
 
     def request_totals(self) -> tuple[int, int]:
         """All requests so far, and those that gave no answer."""

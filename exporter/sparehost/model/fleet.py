@@ -7,6 +7,7 @@ from typing import Self
 
 from msgspec import Struct
 
+from sparehost.model.nova_config import NovaConfig
 from sparehost.model.reservation import Reservation, Slot
 
 Pairs = tuple[tuple[str, str], ...]
@@ -57,6 +58,8 @@ class Flavor(Struct, frozen=True, order=True, cache_hash=True):
     vcpus: int
     memory_mb: int
     extra_specs: Pairs = ()
+    request: tuple[tuple[str, int], ...] = ()
+    """All that such a VM takes, by Placement's resource classes. Empty unless the inventory knows."""
 
 
 class Kind(Struct, frozen=True, order=True, cache_hash=True):
@@ -67,6 +70,10 @@ class Kind(Struct, frozen=True, order=True, cache_hash=True):
     flavor: Flavor
     domain: str = ""
     image_properties: Pairs = ()
+    implied_traits: Pairs = ()
+    """Those that Nova derives from other specs, each `required` or `forbidden`."""
+    image_unknown: bool = False
+    """Its image could not be read, and may ask for more."""
 
 
 class VM(Struct, frozen=True, gc=False):
@@ -96,6 +103,18 @@ class Aggregate(Struct, frozen=True, order=True, cache_hash=True):
     metadata: Pairs = ()
 
 
+class Unit(Struct, frozen=True, order=True):
+    """The amounts of one of Placement's resource classes that a single VM may take."""
+
+    resource: str
+    most: int
+    least: int = 1
+    step: int = 1
+
+    def allows(self, amount: int) -> bool:
+        return self.least <= amount <= self.most and amount % self.step == 0
+
+
 class Host(Struct, frozen=True):
     name: str
     zone: str
@@ -109,6 +128,14 @@ class Host(Struct, frozen=True):
     excluded: bool = False
     held: bool = False
     """We have disabled its service to keep new VMs off it. That does not count toward its state."""
+    units: tuple[Unit, ...] = ()
+    device_traits: frozenset[str] = frozenset()
+    """Those of its nested resource providers, such as GPUs."""
+    architecture: str = ""
+    capabilities: Pairs = ()
+    """Those that flavors ask about, such as `cpu_info:vendor`. An empty value is one that it lacks."""
+    cell: str = ""
+    """Nova evacuates within a cell only."""
 
     @property
     def has_capacity(self) -> bool:
@@ -125,6 +152,8 @@ class Fleet(Struct, frozen=True):
     """Those recorded in the same files. The store has the last word."""
     warnings: tuple[str, ...]
     slots: tuple[Slot, ...] = ()
+    nova: NovaConfig | None = None
+    """Set if the fleet was read from Nova, whose scheduler the built-in rules then follow to the letter."""
 
     @classmethod
     def of(
@@ -135,6 +164,7 @@ class Fleet(Struct, frozen=True):
         reservations: Iterable[Reservation] = (),
         warnings: Iterable[str] = (),
         slots: Iterable[Slot] = (),
+        nova: NovaConfig | None = None,
     ) -> Self:
         """Sort everything, so that nothing downstream depends on the order of the input."""
         by_name = {host.name: host for host in sorted(hosts, key=attrgetter("name"))}
@@ -150,6 +180,7 @@ class Fleet(Struct, frozen=True):
             reservations=tuple(sorted(reservations, key=attrgetter("name"))),
             warnings=tuple(sorted(warnings)),
             slots=tuple(sorted(slots, key=repr)),
+            nova=nova,
         )
 
     def kinds(self) -> dict[Kind, VM]:

@@ -11,10 +11,15 @@ from sparehost.model.units import GIB, MIB
 MEMORY_SLACK = GIB - 1
 """Hosts of one model report memory a few MiB apart, so less than 1 GiB apart counts as equal."""
 
+VM_COUNT = "VMS"
+"""Stands for Nova's limit on the VMs of one host, as a resource of which each takes one."""
+
 
 @lru_cache(maxsize=4096)
 def other_resources(flavor: Flavor) -> Resources:
     """What a flavor asks for beyond CPU and memory, as in `resources:VGPU=1`."""
+    if flavor.request:
+        return {resource: amount for resource, amount in flavor.request if resource != "MEMORY_MB"}
     amounts: dict[str, int] = {}
     for key, value in flavor.extra_specs:
         scope, _, resource = key.partition(":")
@@ -25,6 +30,9 @@ def other_resources(flavor: Flavor) -> Resources:
 
 
 def flavor_size(flavor: Flavor) -> Resources:
+    if flavor.request:
+        taken = dict(flavor.request)
+        return {"cpu": taken.get("VCPU", 0) + taken.get("PCPU", 0), "memory": taken.get("MEMORY_MB", 0) * MIB}
     return {"cpu": flavor.vcpus, "memory": flavor.memory_mb * MIB}
 
 

@@ -50,6 +50,7 @@ class Cloud:
         self.session.timeout = self.session.timeout or REQUEST_TIMEOUT
         self.compute = Service(self, "compute", "Nova")
         self.placement = Service(self, "placement", "Placement")
+        self.image = Service(self, "image", "Glance")
 
     def sign_in(self) -> None:
         """Does nothing while the token is good."""
@@ -112,7 +113,9 @@ class Service:
                 raise self._cloud.error(f"{self.title} gave no usable page of {key} for {path}")
             yield from items
             previous, offset = items, offset + len(items)
-            if following := [link["href"] for link in page.get(f"{key}_links", ()) if link["rel"] == "next"]:
+            if page.get("next"):  # Glance's way.
+                asked |= parse_qsl(urlsplit(page["next"]).query)
+            elif following := [link["href"] for link in page.get(f"{key}_links", ()) if link["rel"] == "next"]:
                 # Only its query: behind a proxy, the link may name an address that is not ours to reach.
                 asked |= parse_qsl(urlsplit(following[0]).query)
             elif key == "server_groups" and items:  # These have no links, and nothing tells the size of a page.
@@ -154,10 +157,10 @@ class Service:
             if not url:
                 place = f" in region {region!r}" if region else ""
                 raise cloud.error(
-                    f"the catalog of cloud {cloud.name!r} has no {interface} {self._type} endpoint{place}"
+                    f"the catalog of cloud {cloud.name!r} has no {interface} {self._type} endpoint{place}", 404
                 )
             # Older catalogs append the project, with which Nova has no version document, and which it does not need.
-            self._url = re.sub(r"(/v2\.1)/[0-9a-f-]{32,36}$", r"\1", url.rstrip("/"))
+            self._url = re.sub(r"(/v2\.1)/[0-9a-f-]{32,36}$", r"\1", url.rstrip("/")).removesuffix("/v2")
         return self._url
 
     def _send(

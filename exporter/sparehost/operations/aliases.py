@@ -18,6 +18,7 @@ class Role(Enum):
     DOMAIN = "domain-{}"
     REGION = "region-{}"
     ZONE = "zone-{}"
+    CELL = "cell-{}"
     RACK = "rack-{}"
     AGGREGATE = "aggregate-{}"
     FLAVOR = "flavor-{}"

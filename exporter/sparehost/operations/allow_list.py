@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from msgspec.structs import asdict
+
 from sparehost.inventory.dump import is_dump, known_resources
 from sparehost.inventory.fleet_file import DEFAULT_ZONE, VERSION
+from sparehost.inventory.nova_fields import read_nova_config
 from sparehost.kube import reservations
 from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES, CustomKind
+from sparehost.model.nova_config import KNOWN_FILTERS
 from sparehost.operations.aliases import Aliases, Role
 from sparehost.operations.shapes import Rule, Shape, count, entries, flag, keep, section, text, text_map, texts, word
 from sparehost.operations.specs import Specs
@@ -31,10 +35,13 @@ class AllowList:
     def document(self, documents: Sequence[Fields]) -> dict[str, Any]:
         """One document of the same form as these: a kubectl dump or a fleet file."""
         if not is_dump(documents[0]):
-            return {"version": VERSION} | {
+            sections = {
                 key: [keep(shape, entry) for document in documents for entry in document.entries(key)]
                 for key, shape in self._fleet_file().items()
             }
+            if not sections["occupants"]:
+                del sections["occupants"]
+            return {"version": VERSION} | self._nova(documents) | sections
         shapes = {HYPERVISORS: self._hypervisor(), VIRTUAL_MACHINES: self._machine(), RESERVATIONS: self._reservation()}
         items = [
             {"apiVersion": f"{kind.group}/{kind.version}", "kind": kind.kind} | keep(shapes[kind], resource)
@@ -44,6 +51,12 @@ class AllowList:
         ]
         # As from kubectl, the kind comes last, so that a copy that was cut short is noticed.
         return {"apiVersion": "v1", "items": items, "kind": "List"}
+
+    def _nova(self, documents: Sequence[Fields]) -> dict[str, Any]:
+        if (config := read_nova_config(documents)) is None:
+            return {}
+        filters = [name if name in KNOWN_FILTERS else self._alias(Role.KEY, name) for name in config.enabled_filters]
+        return {"nova": asdict(config) | {"enabled_filters": filters}}
 
     def _hypervisor(self) -> Shape:
         specs, name = self._specs, self._name
@@ -141,6 +154,7 @@ class AllowList:
             "vcpus": count,
             "memoryMB": count,
             "extraSpecs": text_map(specs.extra_specs),
+            "request": self._amounts,
         }
 
         def own_flavor(vm: Fields, key: str) -> object:
@@ -150,7 +164,6 @@ class AllowList:
             return alias.reservation(entry.text(key), entry.text("targetHost")) if entry.text(key) else None
 
         return {
-            "flavors": flavor,
             "aggregates": {"name": name(Role.AGGREGATE), "metadata": text_map(specs.metadata)},
             "serverGroups": {"id": name(Role.GROUP), "policy": word, "maxServerPerHost": count},
             "hosts": {
@@ -164,7 +177,15 @@ class AllowList:
                 "allowedProjects": self._names(Role.PROJECT),
                 "labels": text_map(specs.host_labels),
                 "excluded": flag,
+                "held": flag,
+                "units": entries({"resource": text(specs.resource), "most": count, "least": count, "step": count}),
+                "deviceTraits": texts(specs.trait),
+                "architecture": word,
+                "capabilities": text_map(specs.capabilities),
+                "cell": name(Role.CELL),
             },
+            # After the aggregates and the hosts, whose values its requirements are rewritten by.
+            "flavors": flavor,
             "vms": {
                 "id": name(Role.VM),
                 "host": self._host,
@@ -174,7 +195,11 @@ class AllowList:
                 "serverGroup": name(Role.GROUP),
                 "imageProperties": text_map(specs.image_properties),
                 "state": word,
+                "zone": self._zone,
+                "impliedTraits": text_map(lambda traits: {specs.trait(trait): how for trait, how in traits.items()}),
+                "imageUnknown": flag,
             },
+            "occupants": {"id": name(Role.VM), "host": self._host, "shadow": flag},
             "reservations": {
                 "name": own_name,
                 "targetHost": self._host,

@@ -16,6 +16,7 @@ from sparehost.config.settings import Settings, StoreKind
 from sparehost.control.memory import Memory
 from sparehost.errors import ClusterError, InputError, SetupError
 from sparehost.inventory.files import CAPTURE_KEY, Contents, fleet_of, read_contents
+from sparehost.inventory.fleet_writer import fleet_document
 from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES
 from sparehost.model.answers import Answers
 from sparehost.model.fleet import Fleet, Kind
@@ -24,7 +25,7 @@ from sparehost.model.plan import Census
 from sparehost.model.reservation import Reservation, Slot
 from sparehost.operations.aliases import Aliases, Role
 from sparehost.operations.allow_list import AllowList
-from sparehost.operations.inputs import read_inputs
+from sparehost.operations.inputs import read_inputs, read_live_fleet
 from sparehost.operations.one_pass import Inputs, collector_paused, run_pass
 from sparehost.operations.recording import VERSION, RecordedAnswers, RecordedMemory, RecordedSettings, Recording
 from sparehost.operations.specs import Specs
@@ -32,7 +33,7 @@ from sparehost.reading.fields import Fields
 from sparehost.report.report import Report
 from sparehost.scheduler.base import Progress
 from sparehost.scheduler.builtin import BuiltinScheduler
-from sparehost.sources import is_live, open_cluster, open_scheduler, require_inventory, store_kind
+from sparehost.sources import is_live, open_cluster, open_scheduler, reads_cloud, require_inventory, store_kind
 
 _UNFAITHFUL = "nothing was saved, for the capture would not replay to the same plan. This is a bug in sparehost"
 
@@ -45,7 +46,7 @@ class Capture(NamedTuple):
 def take_capture(settings: Settings, flagged: Set[str], progress: Progress | None, *, anonymize: bool) -> Capture:
     require_inventory(settings, "a fleet file or a kubectl dump")
     with collector_paused():
-        contents = _read_cluster(settings) if is_live(settings) else read_contents(settings.fleet)
+        contents = _read(settings)
         inputs = read_inputs(settings, flagged, contents)
         report, links, _ = run_pass(inputs, progress)
 
@@ -86,6 +87,13 @@ def write_whole(path: Path, content: bytes) -> None:
             Path(draft).unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def _read(settings: Settings) -> Contents:
+    if reads_cloud(settings):
+        fleet = read_live_fleet(settings)
+        return Contents(fleet, [Fields(fleet_document(fleet), f"cloud {settings.os_cloud!r}")])
+    return _read_cluster(settings) if is_live(settings) else read_contents(settings.fleet)
 
 
 def _read_cluster(settings: Settings) -> Contents:

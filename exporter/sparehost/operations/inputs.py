@@ -1,4 +1,4 @@
-"""Gathers the inputs of one pass from a cluster, from files or from a capture."""
+"""Gathers the inputs of one pass from a cloud, from a cluster, from files or from a capture."""
 
 import dataclasses
 import logging
@@ -15,7 +15,7 @@ from sparehost.model.fleet import Fleet
 from sparehost.model.reservation import Reservation, Slot
 from sparehost.operations.one_pass import Inputs
 from sparehost.reading.fields import Fields
-from sparehost.sources import is_live, open_cluster, open_scheduler, require_inventory, store_kind
+from sparehost.sources import open_cloud, open_cluster, open_scheduler, reads_cloud, require_inventory, store_kind
 from sparehost.text import timestamp
 
 log = logging.getLogger(__name__)
@@ -30,12 +30,12 @@ class _Stored(NamedTuple):
 def read_inputs(settings: Settings, flagged: Set[str], contents: Contents | None = None) -> Inputs:
     """`flagged` names the settings that beat those of a capture. `contents` is the fleet, if already read."""
     require_inventory(settings, "a fleet file or a kubectl dump")
-    if contents is None and not is_live(settings):
+    if contents is None and settings.fleet:
         contents = read_contents(settings.fleet)
     if contents and contents.recording:
         return _replay(contents.fleet, contents.recording, settings, flagged)
     scheduler = open_scheduler(settings)
-    fleet = contents.fleet if contents else _read_live_fleet(settings)
+    fleet = contents.fleet if contents else read_live_fleet(settings)
     return Inputs(fleet, *_read_store(settings, fleet), scheduler, settings, time.time())
 
 
@@ -59,10 +59,15 @@ def _replay(fleet: Fleet, section: Fields, settings: Settings, flagged: Set[str]
     return inputs
 
 
-def _read_live_fleet(settings: Settings) -> Fleet:
-    from sparehost.inventory.cluster import read_cluster
-
+def read_live_fleet(settings: Settings) -> Fleet:
     with ExitStack() as stack:
+        if reads_cloud(settings):
+            from sparehost.inventory.openstack import read_cloud
+
+            return read_cloud(open_cloud(settings, stack), settings)
+
+        from sparehost.inventory.cluster import read_cluster
+
         return read_cluster(open_cluster(settings, stack))
 
 
@@ -70,7 +75,7 @@ def _read_store(settings: Settings, fleet: Fleet) -> _Stored:
     if store_kind(settings) is StoreKind.KUBERNETES:
         return _read_cluster_store(settings, fleet)
     # Files are planned by themselves, unless a state folder or a store is named.
-    if settings.state_dir or settings.store:
+    if settings.state_dir or settings.store or reads_cloud(settings):
         from sparehost.store.sqlite import FILE_NAME, SQLiteStore
 
         if (settings.state_folder / FILE_NAME).exists():

@@ -171,7 +171,8 @@ def _sorted_kinds(fleet: Fleet) -> list[Kind]:
 def _question(kind: Kind) -> tuple[object, ...]:
     flavor = kind.flavor
     size = (flavor.name, flavor.vcpus, flavor.memory_mb)
-    return kind.zone, kind.project, kind.domain, size, flavor.extra_specs, kind.image_properties
+    from_nova = (flavor.request, kind.implied_traits, kind.image_unknown) if flavor.request else ()
+    return kind.zone, kind.project, kind.domain, size, flavor.extra_specs, kind.image_properties, *from_nova
 
 
 def _digest(fleet: Fleet, kinds: list[Kind]) -> str:

@@ -14,14 +14,16 @@ _SECRET_VALUE = re.compile(r"://|-----BEGIN")
 
 _STANDARD_TRAIT = re.compile(r"(COMPUTE|HW_(ARCH|CPU|GPU|NIC|NUMA|PCI)|STORAGE_DISK|MISC_SHARES)_[A-Z0-9_]+")
 _STANDARD_RESOURCE = re.compile(
-    r"cpu|memory|hugepages-\d+[KMG]i|[VP]CPU|[VP]GPU|MEMORY_MB|DISK_GB|FPGA|PCI_DEVICE|SRIOV_NET_VF|IPV4_ADDRESS"
+    r"cpu|memory|VMS|hugepages-\d+[KMG]i|[VP]CPU|[VP]GPU|MEMORY_MB|DISK_GB|FPGA|PCI_DEVICE|SRIOV_NET_VF|IPV4_ADDRESS"
 )
 _TRAIT_SPEC = re.compile(r"trait([\w-]*):(.+)")
 _RESOURCE_SPEC = re.compile(r"resources([^:]*):(.*)")
 _AGGREGATE_SPEC = "aggregate_instance_extra_specs:"
+_CAPABILITY_SPEC = "capabilities:"
+_IMAGE_KEY = re.compile(r"hw_|img_|os_")
 _TENANTS = "filter_tenant_id"
 
-_HYPERVISOR_KEYS = ("capabilities:hypervisor_type", "img_hv_type", "hypervisor_type")
+_HYPERVISOR_KEYS = ("capabilities:hypervisor_type", "img_hv_type", "hypervisor_type", "hw_architecture", "hw_vm_mode")
 _STANDARD_KEY = re.compile(
     r"hw[:_](numa_nodes|mem_page_size|cpu_(policy|realtime|cores|sockets|threads)|pmem|tpm_(version|model))"
 )
@@ -65,8 +67,22 @@ class Specs:
             rewritten[self._metadata_key(key)] = text if new_values == values else ",".join(new_values)
         return rewritten
 
+    def capabilities(self, capabilities: Mapping[str, str]) -> dict[str, str]:
+        """They share their aliases with metadata, for a spec without a scope is matched against both."""
+        for key, value in capabilities.items():
+            self._metadata_values[key].add(value)
+        return {
+            self._metadata_key(key): value and self._metadata_value(key, value) for key, value in capabilities.items()
+        }
+
     def extra_specs(self, specs: Mapping[str, str]) -> dict[str, str]:
-        return dict(self._spec(key, value, trusted=True) for key, value in specs.items())
+        return dict(self._extra_spec(key, value) for key, value in specs.items())
+
+    def _extra_spec(self, key: str, value: str) -> tuple[str, str]:
+        name = key.removeprefix(_CAPABILITY_SPEC)
+        if name in self._metadata_values and (name != key or ":" not in key) and name not in _HYPERVISOR_KEYS:
+            return key.removesuffix(name) + self._metadata_key(name), self._requirement(name, value)
+        return self._spec(key, value, trusted=True)
 
     def image_properties(self, properties: Mapping[str, str]) -> dict[str, str]:
         """Any tenant can put anything here, so only the values that Nova schedules by stay readable."""
@@ -98,7 +114,8 @@ class Specs:
         """An operator such as `>= 4` means nothing for aliases, so name the values that satisfy it."""
         values = sorted(self._metadata_values[key])
         own = self._alias(Role.REQUIREMENT, requirement) or "requirement-empty"
-        if not any(self._hides(key, value) for value in (requirement, *values)):
+        renamed = any(self._metadata_value(key, value) != value for value in values)
+        if not renamed and not any(self._hides(key, value) for value in (requirement, *values)):
             return requirement
         fitting = [value for value in values if satisfies(value, requirement)]
         if fitting == [requirement]:
@@ -110,13 +127,19 @@ class Specs:
             return _TENANTS + self._alias(Role.KEY, key.removeprefix(_TENANTS))
         if key.startswith("trait:"):
             return f"trait:{self.trait(key.removeprefix('trait:'))}"
-        return key if key == "availability_zone" else self._alias(Role.KEY, key)
+        if _IMAGE_KEY.match(key):  # Nova may compare it with an image's property.
+            return self._spec(key, "", trusted=False)[0]
+        return key if key in ("availability_zone", "instance_type", "hypervisor_type") else self._alias(Role.KEY, key)
 
     def _metadata_value(self, key: str, value: str) -> str:
         if key.startswith(_TENANTS):
             return self._alias(Role.PROJECT, value)
         if key == "availability_zone":
             return self._alias(Role.ZONE, value)
+        if key == "instance_type" and value:
+            return self._alias(Role.FLAVOR, value)
+        if (_IMAGE_KEY.match(key) or key == "hypervisor_type") and value:
+            return self._spec(key, value, trusted=bool(_SCHEDULED_PROPERTY.match(key)))[1]
         if not self._hides(key, value) or (key.startswith("trait:") and value == "required"):
             return value
         # Even an empty value needs an alias, for `<or>` cannot name one.

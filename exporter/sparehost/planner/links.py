@@ -1,5 +1,6 @@
 """Step 1: which host could take over all the VMs of which other."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -7,7 +8,7 @@ from msgspec import Struct
 from sparehost.model.answers import Answers
 from sparehost.model.fleet import VM, Fleet, Host, HostState, Resources
 from sparehost.model.hostset import HostIndex, HostSet, fold, has, members, set_of, union
-from sparehost.model.sizes import MEMORY_SLACK, Sizes, other_resources
+from sparehost.model.sizes import MEMORY_SLACK, VM_COUNT, Sizes, flavor_size, other_resources
 from sparehost.model.units import MIB
 
 
@@ -36,6 +37,7 @@ class Links:
         self.index = HostIndex(fleet.hosts)
         self.sizes = Sizes(self.hosts)
         self.zones = fold((host.zone, i) for i, host in enumerate(self.hosts))
+        self._cells = fold((host.cell, i) for i, host in enumerate(self.hosts))
 
         included = [(i, host) for i, host in enumerate(self.hosts) if not host.excluded]
         states = fold((host.state, i) for i, host in included)
@@ -79,10 +81,10 @@ class Links:
 
     def _workload(self, host: Host) -> Workload:
         vms = self.fleet.vms[host.name]
-        load = _load(host, vms)
+        load = _requested(host, vms) if self.fleet.nova else _load(host, vms)
         if not vms or host.excluded:
             return Workload(load, {}, 0, ())
-        accepted, previous, unanswered = self.targets & self.zones[host.zone], None, []
+        accepted, previous, unanswered = self.targets & self.zones[host.zone] & self._cells[host.cell], None, []
         for vm in vms:
             answer = None if vm.kind is None else self.answers.accepted.get(vm.kind)
             if answer is None:
@@ -91,6 +93,9 @@ class Links:
                 accepted &= answer
                 previous = answer
         needs = {resource: max(amount, _comparable(host, resource)) for resource, amount in load.items()}
+        if self.fleet.nova:
+            # These need only fit. On shared storage, no two hosts report the same size of disk for long.
+            needs |= {resource: load[resource] for resource in ("DISK_GB", VM_COUNT) if resource in load}
         return Workload(load, needs, self._share(accepted), tuple(unanswered))
 
 
@@ -105,6 +110,16 @@ def _load(host: Host, vms: Sequence[VM]) -> Resources:
     for resource in host.capacity.keys() - load.keys():
         if amount := sum(other_resources(flavor).get(resource, 0) for flavor in flavors):
             load[resource] = amount
+    return load
+
+
+def _requested(host: Host, vms: Sequence[VM]) -> Resources:
+    """As `_load`, where flavors tell what Placement books for them."""
+    load = {"cpu": 0, "memory": 0}
+    for flavor, count in Counter(vm.kind.flavor for vm in vms if vm.kind is not None).items():
+        others = {r: amount for r, amount in other_resources(flavor).items() if r in host.capacity}
+        for resource, amount in {**flavor_size(flavor), **others}.items():
+            load[resource] = load.get(resource, 0) + count * amount
     return load
 
 

@@ -1,10 +1,17 @@
 """Answers from the built-in rules, for clouds without Cortex."""
 
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
+from typing import Any
+
+from msgspec.structs import replace
+
 from sparehost.model.answers import Answers
-from sparehost.model.fleet import Flavor, Fleet, HostState, Kind, Pairs
+from sparehost.model.fleet import Flavor, Fleet, Host, HostState, Kind, Pairs
 from sparehost.model.hostset import HostSet, first, fold, union
 from sparehost.model.sizes import Sizes, flavor_size, other_resources
 from sparehost.scheduler.base import Progress
+from sparehost.scheduler.nova_rules import NovaRules
 from sparehost.scheduler.rules import admitted_projects, demands, unmet_demands
 
 
@@ -22,6 +29,8 @@ class BuiltinScheduler:
 
 
 def answer_by_rules(fleet: Fleet) -> Answers:
+    if fleet.nova:
+        return _answer_as_nova(fleet)
     hosts = _FoldedHosts(fleet)
     accepted: dict[Kind, HostSet] = {}
     caveats: dict[Kind, tuple[str, ...]] = {}
@@ -36,6 +45,44 @@ def answer_by_rules(fleet: Fleet) -> Answers:
         if unchecked:
             caveats[kind] = unchecked
     return Answers(BuiltinScheduler.name, hosts.all, accepted, caveats=caveats)
+
+
+def _answer_as_nova(fleet: Fleet) -> Answers:
+    rules, hosts = NovaRules.of(fleet), tuple(fleet.hosts.values())
+    sizes = Sizes(hosts)
+    up = [(i, host) for i, host in enumerate(hosts) if host.state is HostState.UP]
+    zones = fold((host.zone, i) for i, host in up)
+
+    def among(alike: Mapping[Any, HostSet], objections: Callable[[Host], Iterable[str]]) -> HostSet:
+        return union(same for same in alike.values() if not any(objections(hosts[first(same)])))
+
+    by_profile = fold((rules.profile(host), i) for i, host in up)
+    by_aggregates = fold((host.aggregates, i) for i, host in up)
+    by_units = fold((host.units, i) for i, host in up)
+
+    @cache
+    def admitting(project: str) -> HostSet:
+        return among(by_aggregates, partial(rules.against_project, project))
+
+    @cache
+    def large_enough(flavor: Flavor) -> HostSet:
+        return sizes.with_room_for(rules.needs(flavor)) & among(by_units, partial(rules.against_size, flavor))
+
+    @cache
+    def suited(kind: Kind) -> tuple[HostSet, tuple[str, ...]]:
+        return large_enough(kind.flavor) & among(by_profile, partial(rules.against_specs, kind)), rules.caveats(kind)
+
+    accepted: dict[Kind, HostSet] = {}
+    caveats: dict[Kind, tuple[str, ...]] = {}
+    shared: dict[HostSet, HostSet] = {}
+    for kind in fleet.kinds():
+        found, unchecked = suited(replace(kind, zone="", project=""))
+        # Projects that no aggregate singles out all get the same answer.
+        found &= admitting(kind.project if kind.project in rules.named_projects else "") & zones.get(kind.zone, 0)
+        accepted[kind] = shared.setdefault(found, found)
+        if unchecked:
+            caveats[kind] = unchecked
+    return Answers(BuiltinScheduler.name, hosts, accepted, caveats=caveats)
 
 
 class _FoldedHosts:

@@ -10,14 +10,15 @@ from sparehost.model.fleet import Aggregate, Flavor, Host, Kind, Pairs
 from sparehost.scheduler.extra_specs import satisfies
 
 _TRAIT_KEY = re.compile(r"trait[\w-]*:(.+)")
-_AGGREGATE_SCOPE = "aggregate_instance_extra_specs:"
+AGGREGATE_SCOPE = "aggregate_instance_extra_specs:"
 _HYPERVISOR_ALIASES = {"kvm": "qemu", "cloud-hypervisor": "ch"}
+OTHER_CAPABILITIES = "host capabilities other than the hypervisor type"
 _UNCHECKED = {
     "NUMA placement, CPU pinning and huge pages": re.compile(
         r"hw[:_](numa_|mem_page_size|cpu_policy=(dedicated|mixed)|cpu_realtime=|pmem=)|resources\w*:PCPU="
     ),
     "PCI and accelerator devices": re.compile(r"pci_passthrough:|accel:"),
-    "host capabilities other than the hypervisor type": re.compile(r"capabilities:(?!hypervisor_type=)"),
+    OTHER_CAPABILITIES: re.compile(r"capabilities:(?!hypervisor_type=)"),
 }
 
 
@@ -41,9 +42,9 @@ def demands(flavor: Flavor, image_properties: Pairs) -> Demands:
         required_traits=frozenset(trait for trait, value in traits if value == "required"),
         forbidden_traits=frozenset(trait for trait, value in traits if value == "forbidden"),
         aggregate_specs=tuple(
-            (key.removeprefix(_AGGREGATE_SCOPE), value)
+            (key.removeprefix(AGGREGATE_SCOPE), value)
             for key, value in flavor.extra_specs
-            if key.startswith(_AGGREGATE_SCOPE)
+            if key.startswith(AGGREGATE_SCOPE)
         ),
         flavor_hypervisor=dict(flavor.extra_specs).get("capabilities:hypervisor_type"),
         image_hypervisor=image.get("img_hv_type") or image.get("hypervisor_type"),
@@ -60,21 +61,22 @@ def unmet_demands(wanted: Demands, host: Host) -> Iterator[str]:
     for trait in sorted(wanted.forbidden_traits & host.traits):
         yield f"has the forbidden trait {trait}"
     for key, requirement in wanted.aggregate_specs:
-        values = [value for name, value in _metadata(host.aggregates) if name == key]
+        values = [value for name, value in metadata_of(host.aggregates) if name == key]
         if not any(satisfies(value, requirement) for value in values):
             yield f"is in no aggregate with {key}={requirement}"
-    own_type = _hypervisor(host.hypervisor_type)
+    own_type = hypervisor_family(host.hypervisor_type)
     if wanted.flavor_hypervisor and not (
-        satisfies(host.hypervisor_type, wanted.flavor_hypervisor) or own_type == _hypervisor(wanted.flavor_hypervisor)
+        satisfies(host.hypervisor_type, wanted.flavor_hypervisor)
+        or own_type == hypervisor_family(wanted.flavor_hypervisor)
     ):
         yield f"is no {wanted.flavor_hypervisor} hypervisor"
-    if wanted.image_hypervisor and own_type != _hypervisor(wanted.image_hypervisor):
+    if wanted.image_hypervisor and own_type != hypervisor_family(wanted.image_hypervisor):
         yield f"is no {wanted.image_hypervisor} hypervisor"
 
 
 def admitted_projects(host: Host) -> frozenset[str] | None:
     """None if the host is open to all."""
-    tenants = [value for key, value in _metadata(host.aggregates) if key.startswith("filter_tenant_id")]
+    tenants = [value for key, value in metadata_of(host.aggregates) if key.startswith("filter_tenant_id")]
     if not tenants:
         return host.allowed_projects or None
     return frozenset(t for t in tenants if t and (not host.allowed_projects or t in host.allowed_projects))
@@ -92,7 +94,7 @@ def objections(kind: Kind, host: Host) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _metadata(aggregates: tuple[Aggregate, ...]) -> Pairs:
+def metadata_of(aggregates: tuple[Aggregate, ...]) -> Pairs:
     """As Nova reads it: a value is a comma-separated list, and a host has those of all its aggregates."""
     return tuple(
         (key, value.strip())
@@ -102,5 +104,5 @@ def _metadata(aggregates: tuple[Aggregate, ...]) -> Pairs:
     )
 
 
-def _hypervisor(name: str) -> str:
+def hypervisor_family(name: str) -> str:
     return _HYPERVISOR_ALIASES.get(name.lower(), name.lower())

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from sparehost.model.fleet import VM, Host, HostState
+from sparehost.model.fleet import VM, Fleet, Host, HostState
 from sparehost.model.hostset import HostSet, first, has
 from sparehost.model.sizes import MEMORY_SLACK
 from sparehost.model.units import format_amount
 from sparehost.planner.links import Links
 from sparehost.report.details import LinkDetail
+from sparehost.scheduler.nova_rules import NovaRules
 from sparehost.scheduler.rules import admitted_projects, objections
 from sparehost.text import listed
 from sparehost.verdict.finding import flavors_of, vm_names
@@ -30,10 +31,14 @@ def gap(links: Links, source: int, target: int) -> Gap:
         return Gap([f"{there.name} reports no capacity"], [])
     if here.zone != there.zone:
         return Gap([f"{there.name} is in zone {there.zone}, and VMs stay in zone {here.zone}"], [])
+    if here.cell != there.cell:
+        return Gap([f"{there.name} is in another cell, and Nova evacuates within a cell only"], [])
     obstacles = shortfalls(links, source, target)
     refused = refused_vms(links, source, target)
     if refused:
-        obstacles.append(f"{there.name} does not accept {vm_names(refused)} ({why_refused(refused, there)})")
+        obstacles.append(
+            f"{there.name} does not accept {vm_names(refused)} ({why_refused(refused, there, links.fleet)})"
+        )
     return Gap(obstacles, refused)
 
 
@@ -43,9 +48,10 @@ def refused_vms(links: Links, source: int, target: int) -> list[VM]:
     return [vm for vm in vms if vm.kind in accepted and vm.kind and not has(accepted[vm.kind], target)]
 
 
-def why_refused(vms: list[VM], host: Host) -> str:
+def why_refused(vms: list[VM], host: Host, fleet: Fleet | None = None) -> str:
     """The scheduler gives no reasons, so these are the ones that the built-in rules can see."""
-    reasons = sorted({reason for vm in vms if vm.kind for reason in objections(vm.kind, host)})
+    objecting = NovaRules.of(fleet).objections if fleet and fleet.nova else objections
+    reasons = sorted({reason for kind in {vm.kind for vm in vms} if kind for reason in objecting(kind, host)})
     return f"{flavors_of(vms)}; it {listed(reasons, 2)}" if reasons else flavors_of(vms)
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 
-from sparehost.config.settings import Settings
+from sparehost.config.settings import SchedulerKind, Settings
 from sparehost.control.memory import MEMORY_KEY, Memory, load
 from sparehost.errors import ClusterError, SparehostError
 from sparehost.inventory.cluster import read_cluster
@@ -18,6 +18,7 @@ from sparehost.operations.doctor.configuration import check_credentials, check_s
 from sparehost.operations.doctor.question import check_scheduler
 from sparehost.operations.doctor.usage import Usage
 from sparehost.report.activity import Mode
+from sparehost.sources import reads_cloud
 from sparehost.store.kubernetes import CONFIG_MAP, ConfigMapState, list_reservations, list_slots
 from sparehost.store.sqlite import FILE_NAME, SQLiteStore
 from sparehost.text import counted, listed
@@ -36,8 +37,12 @@ def examine(settings: Settings, mistakes: Sequence[Check]) -> Diagnosis:
                 checks += check_cluster(cluster, settings, usage)
             else:
                 checks += [skipped("crds", "the cluster"), skipped("permissions", "the cluster")]
-        fleet, inventory = _check_inventory(settings, usage, cluster)
-        checks += [inventory, check_scheduler(settings, fleet)]
+        fleet, found = _check_with_cloud(settings, stack) if settings.os_cloud or reads_cloud(settings) else (None, [])
+        checks += found
+        if not reads_cloud(settings):
+            fleet, inventory = _check_inventory(settings, usage, cluster)
+            checks.append(inventory)
+        checks.append(check_scheduler(settings, fleet))
         if not usage.writes_cluster:
             checks += [check_state_folder(settings.state_folder), _check_sqlite(settings)]
         else:
@@ -47,10 +52,30 @@ def examine(settings: Settings, mistakes: Sequence[Check]) -> Diagnosis:
     return Diagnosis(ok=all(check.outcome is not Outcome.FAILED for check in checks), checks=tuple(checks))
 
 
+def _check_with_cloud(settings: Settings, stack: ExitStack) -> tuple[Fleet | None, list[Check]]:
+    """The connections, and the inventory too if it is the cloud's."""
+    from sparehost.inventory.openstack import read_cloud
+    from sparehost.operations.doctor.cloud import check_cloud, check_rules
+
+    cloud, checks = check_cloud(settings, stack)
+    if not reads_cloud(settings):
+        return None, checks
+    if cloud is None:
+        return None, [*checks, skipped("inventory", "Nova and Placement")]
+    try:
+        fleet = read_cloud(cloud, settings)
+    except SparehostError as error:
+        remedy = "Check that every cell is up, and that the credential may read all that docs/openstack.md lists."
+        return None, [*checks, failed("inventory", error, remedy)]
+    by_rules = not settings.scheduler_url or settings.scheduler is SchedulerKind.BUILTIN
+    return fleet, [*checks, _check_fleet(fleet), *([check_rules(settings, fleet)] if by_rules else [])]
+
+
 def _check_inventory(settings: Settings, usage: Usage, cluster: Cluster | None) -> tuple[Fleet | None, Check]:
     name = "inventory"
     if not usage.live_inventory and not settings.fleet:
-        return None, failed(name, "none is given", "Give --fleet FILE, or --kubeconfig FILE for a live cluster.")
+        remedy = "Give --fleet FILE, --os-cloud NAME for OpenStack, or --kubeconfig FILE for a live cluster."
+        return None, failed(name, "none is given", remedy)
     if usage.live_inventory and cluster is None:
         return None, skipped(name, "the cluster")
     try:
@@ -61,7 +86,11 @@ def _check_inventory(settings: Settings, usage: Usage, cluster: Cluster | None) 
         if usage.live_inventory:
             return None, failed(name, error, "Check that this is the right cluster, and that its operators are well.")
         return None, failed(name, error, "Correct the file, or give another with --fleet.")
+    return fleet, _check_fleet(fleet)
 
+
+def _check_fleet(fleet: Fleet) -> Check:
+    name = "inventory"
     vms = sum(not vm.shadow for own in fleet.vms.values() for vm in own)
     found = f"{counted(len(fleet.hosts), 'host')} and {counted(vms, 'VM')}"
     incomplete = [
@@ -71,8 +100,8 @@ def _check_inventory(settings: Settings, usage: Usage, cluster: Cluster | None) 
     ]
     if gaps := [*([f"Data is missing for {listed(incomplete)}."] if incomplete else []), *fleet.warnings]:
         remedy = "Make each host report its capacity and each VM its details. `sparehost explain HOST` names the gap."
-        return fleet, warned(name, f"{found}. {' '.join(gaps)}", remedy)
-    return fleet, passed(name, found)
+        return warned(name, f"{found}. {' '.join(gaps)}", remedy)
+    return passed(name, found)
 
 
 def _check_sqlite(settings: Settings) -> Check:
