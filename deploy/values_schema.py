@@ -6,7 +6,15 @@ from sparehost.config.settings import OPTIONS, Option
 
 Schema = dict[str, object]
 
-_SET_BY_THE_CHART = ("listen", "advertise_url", "state_dir", "api_token_file", "tls_cert_file", "tls_key_file")
+_SET_BY_THE_CHART = (
+    "listen",
+    "advertise_url",
+    "state_dir",
+    "api_token_file",
+    "tls_cert_file",
+    "tls_key_file",
+    "evacuation_token_file",
+)
 # Each would take the exporter away from the cluster and the store that its RBAC and replicas are made for.
 _NOT_IN_A_POD = ("fleet", "kubeconfig", "kube_context", "namespace", "store", "install_crd")
 _OF_OTHER_COMMANDS = ("dashboard_listen", "exporter", "exporter_ca_file", "path_prefix", "output")
@@ -42,7 +50,7 @@ def values_schema(alert_names: list[str]) -> str:
         dashboard=_only(
             enabled=_SWITCH, replicas=_REPLICAS, pathPrefix=_TEXT | {"pattern": r"^/[\w.~/-]*$"}, resources=_ANY_MAP
         ),
-        secrets=_only(apiToken=_TEXT, tls=_TEXT, scheduler=_TEXT),
+        secrets=_only(apiToken=_TEXT, tls=_TEXT, scheduler=_TEXT, clouds=_TEXT, evacuationToken=_TEXT),
         crd=_only(install=_SWITCH),
         serviceMonitor=_only(enabled=_SWITCH, interval=_TEXT | {"pattern": "^([0-9]+s|[12]m)$"}, labels=_TEXT_MAP),
         kvm=_only(enabled=_SWITCH),
@@ -71,6 +79,8 @@ def values_schema(alert_names: list[str]) -> str:
 def _setting(option: Option) -> Schema:
     choices = option.metavar.split("|")
     kind: Schema = {"enum": choices} if len(choices) > 1 else _BY_METAVAR.get(option.metavar, _TEXT)
+    if option.metavar.endswith(",..."):
+        kind = {"type": ["array", "string"], "items": _TEXT}
     return {"description": option.help} | kind
 
 

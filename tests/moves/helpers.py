@@ -1,5 +1,6 @@
 from sparehost.openstack.holds import HOLD_REASON
 from tests.support.openstack import host_of
+from tests.support.waiting import until
 
 
 def held(cloud):
@@ -25,3 +26,9 @@ def fence(cloud, *hosts):
     for host in hosts:
         cloud.kill(host)
         cloud.force_down(host)
+
+
+def await_heartbeats(cloud, hosts):
+    """A revived service is up on the strength of its last old heartbeat, which can run out before its first new one."""
+    seen = {host: cloud.service(host)["updated_at"] for host in hosts}
+    until(lambda: all(cloud.service(host)["updated_at"] != before for host, before in seen.items()))

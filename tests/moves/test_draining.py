@@ -25,7 +25,7 @@ def test_the_whole_story(cloud, operator):
     )
 
     exporter = operator.exporter(*MANAGED, "--grace-period", "2s")
-    exporter.until(lambda: phases(exporter) == {"n1": "active"})
+    exporter.until(lambda: phases(exporter) == {"n1": "active"} and len(exporter.api("hosts", status="protected")) == 3)
     assert held(cloud) == {"n1"}
     assert whereabouts(cloud, [stopped])[0][1] == "SHUTOFF" and moves_of(cloud, stopped) == [("migration", "confirmed")]
     verdict = exporter.api("hosts")["n2"]
@@ -55,8 +55,9 @@ def test_nothing_is_touched_unless_switched_on_for_the_zone(cloud, operator):
     assert (phases(exporter), held(cloud)) == ({"n1": "designated", "n3": "designated"}, set())
     exporter.stop()
 
-    exporter = operator.exporter("--hold", "west")
+    exporter = operator.exporter("--hold", "west,eest")
     exporter.until(lambda: [spare["held"] for spare in exporter.api("spares")] == [False, True])
+    assert "the zone eest" in exporter.api("status")["problems"][0]["message"]
     exporter.more_passes(1)
     assert held(cloud) == {"n3"} and not any(moves_of(cloud, server) for server in ids)
 

@@ -73,7 +73,7 @@ def test_each_vm_ends_as_it_was_and_those_that_cannot_move_are_named(cloud, oper
     ]
     failures = {vm["id"]: vm["detail"] for vm in result["vms"] if vm["outcome"] == "failed"}
     assert failures.keys() == {paused, bound, doomed}
-    assert "paused" in failures[paused] and "hard affinity" in failures[bound] and "injected" in failures[doomed]
+    assert "paused" in failures[paused] and "hard affinity" in failures[bound] and "the lab failed" in failures[doomed]
     assert whereabouts(cloud, [paused, bound]) == [("n1", "PAUSED"), ("n1", "ACTIVE")]
 
 
@@ -130,13 +130,15 @@ def test_killed_halfway_and_then_run_twice_at_once_it_evacuates_nothing_twice(cl
 def test_a_fencing_agent_evacuates_through_the_api(cloud, operator, tmp_path):
     ids = cloud.boot_all(["n1", "n1", "n2", "n3"], "small", metadata={"lab_delay": "1"})[:2]
     (token := tmp_path / "token").write_text("s3cret")
-    exporter = operator.exporter("--hold", "all", "--evacuation-api", "--api-token-file", token)
+    (reading := tmp_path / "reading").write_text("read-only")
+    exporter = operator.exporter("--hold", "all", "--evacuation-token-file", token, "--api-token-file", reading)
     exporter.until(lambda: held(cloud) == {"n4"})
     url = f"{exporter.url}/api/v1/evacuations"
     with httpx.Client(headers={"Authorization": "Bearer s3cret"}, timeout=60) as agent:
         assert agent.post(url, json={"host": "n1"}).status_code == 409
         fence(cloud, "n1")
-        assert httpx.post(url, json={"host": "n1"}).status_code == 401
+        for headers in ({}, {"Authorization": "Bearer read-only"}):
+            assert httpx.post(url, json={"host": "n1"}, headers=headers).status_code == 401
         assert agent.post(url, json={"host": "n1", "dryrun": True}).status_code == 400
         assert agent.post(url, json={"host": "n1", "dryRun": True}).json()["state"] == "planned"
         assert (agent.get(url, params={"host": "n1"}).status_code, moves_of(cloud, ids[0])) == (404, [])

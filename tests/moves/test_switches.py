@@ -18,7 +18,7 @@ from tests.support.rig import Rig
         ({"hold": ("all",)}, False, "needs the OpenStack inventory"),
         ({"drain": ("az1", "az2"), "hold": ("az1",)}, True, "--drain az2 needs --hold az2"),
         ({"drain": ("all",)}, False, "or Cortex"),
-        ({"evacuation_api": True}, True, "needs --api-token-file"),
+        ({"evacuation_token_file": "token", "os_cloud": None}, False, "--evacuation-token-file needs --os-cloud"),
     ],
 )
 def test_an_unsafe_combination_is_refused(settings, reads_nova, message):
@@ -29,5 +29,5 @@ def test_an_unsafe_combination_is_refused(settings, reads_nova, message):
 def test_the_api_evacuates_nothing_unless_switched_on(tmp_path):
     rig = Rig(tmp_path, simple("a", "e"))
     reply = create_app(rig.controller, lambda: True).test_client().post("/api/v1/evacuations", json={"host": "a"})
-    assert reply.status_code == 403 and "--evacuation-api" in reply.json["error"]
+    assert reply.status_code == 403 and "--evacuation-token-file" in reply.json["error"]
     rig.store.close()

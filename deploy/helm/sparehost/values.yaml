@@ -6,10 +6,13 @@ image:
   pullSecrets: []
 
 # The exporter's settings: flags of `sparehost run`, in camel case.
-# Either `schedulerUrl` or `scheduler: builtin` is required.
+# One of `schedulerUrl`, `scheduler: builtin` and `osCloud` is required.
 config:
   mode: reserve  # `observe` runs one replica that may only read.
   # schedulerUrl: http://cortex:8080
+  # osCloud: prod  # A cloud in secrets.clouds. Without schedulerUrl, the inventory is read from it.
+  # hold: [az1]
+  # drain: [az1]
   # ratio: 0.1
   # minimum: 1
   # interval: 5m
@@ -33,6 +36,8 @@ secrets:
   apiToken: ""  # Key `token`. Guards the exporter's API.
   tls: ""  # Keys tls.crt, tls.key and ca.crt, for the name of the exporter's Service: NAME.NAMESPACE.svc.
   scheduler: ""  # Mounted at /etc/sparehost/scheduler, for config.schedulerCaFile, schedulerTokenFile and so on.
+  clouds: ""  # Key clouds.yaml. Mounted at /etc/sparehost/clouds, where it can name further keys such as a CA bundle.
+  evacuationToken: ""  # Key `token`. Switches on evacuation through the API.
 
 # Create the Reservation CRD if the cluster has none. It is never replaced, and stays on uninstall.
 crd:

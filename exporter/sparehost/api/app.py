@@ -49,9 +49,11 @@ def create_app(
 
     @app.before_request
     def authenticate() -> None:
-        guarded = PREFIX + FAULTS_PATH if inject else PREFIX
-        if flask.request.path.startswith(guarded) and (token_file or inject):
-            _require_token(token_file)
+        path = flask.request.path
+        if dispatcher is not None and path == PREFIX + EVACUATIONS_PATH:
+            _require_token(dispatcher.token_file, "--evacuation-token-file")
+        elif path.startswith(PREFIX + FAULTS_PATH if inject else PREFIX) and (token_file or inject):
+            _require_token(token_file, "--api-token-file")
 
     @app.before_request
     def ask_the_leader() -> flask.Response | None:
@@ -119,7 +121,7 @@ def _answer(controller: Controller, route: Route, **from_path: str) -> flask.Res
     return _json(route.answer(Call(controller, controller.view, {**flask.request.args, **from_path})))
 
 
-def _require_token(token_file: Path | None) -> None:
+def _require_token(token_file: Path | None, flag: str) -> None:
     """The file is read for each request, so that the token can be rotated."""
     scheme, _, offered = flask.request.headers.get("Authorization", "").partition(" ")
     try:
@@ -127,7 +129,7 @@ def _require_token(token_file: Path | None) -> None:
     except InputError as error:
         raise ServiceUnavailable("the exporter cannot read its token file") from error
     if expected is None or scheme.lower() != "bearer" or not hmac.compare_digest(offered.encode(), expected.encode()):
-        raise Unauthorized("this needs the exporter's bearer token; give it with --api-token-file")
+        raise Unauthorized(f"this needs the bearer token in the exporter's {flag}")
 
 
 def _inject(inject: FaultInjector) -> flask.Response:

@@ -33,5 +33,5 @@ def latest_evacuation(dispatcher: Dispatcher | None) -> Evacuation:
 
 def _enabled(dispatcher: Dispatcher | None) -> Dispatcher:
     if dispatcher is None:
-        raise Forbidden("evacuation through the API is off; start the exporter with --evacuation-api")
+        raise Forbidden("evacuation through the API is off; start the exporter with --evacuation-token-file")
     return dispatcher

@@ -21,7 +21,6 @@ WRITE_TIMEOUT = 120.0
 class Forwarder:
     def __init__(self, leader_url: Callable[[], str | None], settings: Settings) -> None:
         self._leader_url = leader_url
-        self._token_file = settings.api_token_file
         self._tls = sibling_context(settings.tls_cert_file) if settings.tls_cert_file else None
         self._latest: tuple[str, ExporterClient] | None = None
 
@@ -33,8 +32,9 @@ class Forwarder:
             return None
         try:
             path, sent = request.environ["REQUEST_URI"], request.get_data() or None
+            headers = {FORWARDED: "1"} | {name: value for name, value in request.headers if name == "Authorization"}
             timeout = READ_TIMEOUT if request.method == "GET" else WRITE_TIMEOUT
-            status, body = self._client(url).exchange(request.method, path, None, sent, {FORWARDED: "1"}, timeout)
+            status, body = self._client(url).exchange(request.method, path, None, sent, headers, timeout)
         except SparehostError as error:
             log.debug("The leader does not answer: %s", error)
             return None
@@ -45,5 +45,5 @@ class Forwarder:
         if latest is None or latest[0] != url:
             if latest is not None:
                 latest[1].close()
-            latest = self._latest = url, ExporterClient(url, self._token_file, self._tls)
+            latest = self._latest = url, ExporterClient(url, tls=self._tls)
         return latest[1]

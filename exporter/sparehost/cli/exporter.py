@@ -15,13 +15,25 @@ from sparehost.control.controller import Controller
 from sparehost.control.loops import Loops
 from sparehost.control.wiring import Wiring
 from sparehost.errors import ClusterError, InputError, SetupError
+from sparehost.inventory.base import Inventory
 from sparehost.inventory.files import FileInventory
 from sparehost.metrics.loop import LoopMetrics
+from sparehost.moves.dispatch import Dispatcher
+from sparehost.moves.keeper import Keeper
+from sparehost.moves.switches import check_switches, touches_nova
 from sparehost.report.activity import Mode
 from sparehost.scheduler.base import Scheduler
 from sparehost.scheduler.builtin import BuiltinScheduler
 from sparehost.serving import serving, stop_signal
-from sparehost.sources import is_live, open_cluster, open_scheduler, require_inventory, store_kind
+from sparehost.sources import (
+    is_live,
+    open_cloud,
+    open_cluster,
+    open_scheduler,
+    reads_cloud,
+    require_inventory,
+    store_kind,
+)
 from sparehost.store.sqlite import SQLiteStore, writer_lock
 
 log = logging.getLogger(__name__)
@@ -31,18 +43,29 @@ def run_exporter(settings: Settings) -> None:
     stop = stop_signal()
     with ExitStack() as stack:
         wiring = wire(settings, stack)
-        with running(Controller(wiring, settings), wiring, settings):
+        controller, keeper, dispatcher = Controller(wiring, settings), None, None
+        if touches_nova(settings):
+            from sparehost.cli.nova_wiring import attach_nova
+
+            keeper, dispatcher = attach_nova(settings, wiring, controller, stack)
+        with running(controller, wiring, settings, keeper=keeper, dispatcher=dispatcher):
             stop.wait()
     log.info("Stopped. The reservations stay as they are.")
 
 
 @contextlib.contextmanager
 def running(
-    controller: Controller, wiring: Wiring, settings: Settings, inject: FaultInjector | None = None
+    controller: Controller,
+    wiring: Wiring,
+    settings: Settings,
+    inject: FaultInjector | None = None,
+    *,
+    keeper: Keeper | None = None,
+    dispatcher: Dispatcher | None = None,
 ) -> Iterator[str]:
-    loops = Loops(controller, settings.interval)
+    loops = Loops(controller, settings.interval, keeper)
     forwarder = Forwarder(wiring.leadership.leader_url, settings)
-    app = create_app(controller, loops.are_alive, settings.api_token_file, inject, forwarder)
+    app = create_app(controller, loops.are_alive, settings.api_token_file, inject, forwarder, dispatcher)
     with serving(app, settings.listen or EXPORTER_ADDRESS, settings) as url:
         parts = f"inventory {wiring.inventory.name}, scheduler {wiring.scheduler.name}, store {wiring.source.name}"
         log.info("sparehost %s listens on %s (%s mode, %s)", __version__, url, settings.mode, parts)
@@ -66,11 +89,23 @@ def wire(settings: Settings, stack: ExitStack) -> Wiring:
         raise InputError("with both --fleet and --kubeconfig, say where reservations go: --store sqlite or kubernetes")
     metrics = LoopMetrics()
     scheduler = open_scheduler(settings, metrics.requested)
+    held = scheduler.name != BuiltinScheduler.name and store_kind(settings) is StoreKind.KUBERNETES
+    check_switches(settings, reads_nova=reads_cloud(settings), held_by_cortex=held)
     if is_live(settings) or store_kind(settings) is StoreKind.KUBERNETES:
         return _wire_to_cluster(settings, stack, scheduler, metrics)
     store = open_sqlite(settings, stack)
     writable = store if settings.mode is Mode.RESERVE else None
-    return Wiring(FileInventory(settings.fleet), scheduler, store, writable, store, metrics=metrics)
+    return Wiring(_cloud_or_files(settings, stack, metrics), scheduler, store, writable, store, metrics=metrics)
+
+
+def _cloud_or_files(settings: Settings, stack: ExitStack, metrics: LoopMetrics) -> Inventory:
+    if not reads_cloud(settings):
+        return FileInventory(settings.fleet)
+
+    from sparehost.inventory.openstack import OpenStackInventory
+
+    cloud = open_cloud(settings, stack, metrics.cloud_requested)
+    return stack.enter_context(closing(OpenStackInventory(cloud, settings)))
 
 
 def open_sqlite(settings: Settings, stack: ExitStack) -> SQLiteStore:
@@ -97,7 +132,7 @@ def _wire_to_cluster(settings: Settings, stack: ExitStack, scheduler: Scheduler,
     except ClusterError as error:
         log.warning("Starting all the same: %s", error)
 
-    inventory = ClusterInventory(cluster) if is_live(settings) else FileInventory(settings.fleet)
+    inventory = ClusterInventory(cluster) if is_live(settings) else _cloud_or_files(settings, stack, metrics)
     stack.callback(inventory.close)
     if not in_cluster:
         local = open_sqlite(settings, stack)

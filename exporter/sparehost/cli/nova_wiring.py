@@ -15,6 +15,7 @@ from sparehost.moves.evacuation import EvacuationParts
 from sparehost.moves.keeper import Keeper, KeeperParts
 from sparehost.openstack.nova import Nova
 from sparehost.operations.inputs import read_inputs
+from sparehost.reading.secret import read_token
 from sparehost.sources import open_cloud, open_cluster, open_scheduler, store_kind
 from sparehost.store.base import ReservationStore, StateStore
 from sparehost.store.sqlite import FILE_NAME, SQLiteStore, task_lock
@@ -41,13 +42,14 @@ def attach_nova(
             look_again=look_again,
         )
         keeper = Keeper(parts, settings)
-    if settings.evacuation_api:
+    if token_file := getattr(settings, "evacuation_token_file", None):
+        read_token(token_file)
         read_fleet = partial(inventory.snapshot, afresh=True)
         locks = _locks(settings, stack)
         evacuation = EvacuationParts(
             nova, store, wiring.state, wiring.scheduler, read_fleet, locks, settings.move_timeout
         )
-        dispatcher = Dispatcher(evacuation, wiring.board, wiring.move_metrics)
+        dispatcher = Dispatcher(evacuation, wiring.board, wiring.move_metrics, token_file)
     return keeper, dispatcher
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -16,7 +17,9 @@ log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, parts: EvacuationParts, board: Board, metrics: MoveMetrics) -> None:
+    def __init__(self, parts: EvacuationParts, board: Board, metrics: MoveMetrics, token_file: Path) -> None:
+        self.token_file = token_file
+        """Not the API's token, which every dashboard holds."""
         self._parts = parts
         self._board = board
         self._metrics = metrics

@@ -1,7 +1,7 @@
 """Emptying the spares, a few migrations at a time."""
 
 from sparehost.config.settings import Settings
-from sparehost.model.fleet import VM
+from sparehost.model.fleet import VM, HostState
 from sparehost.model.units import format_duration
 from sparehost.moves.board import DrainNews
 from sparehost.moves.migrations import Migrations
@@ -49,6 +49,11 @@ class Drainer:
                 grace = self._settings.grace_period
                 if now - (down.since or now) < grace:
                     return f"{spare.needed_by} went down under {format_duration(grace)} ago, and may come back"
+        # A host that is back has freed its spare, and the next plan may not need this one at all.
+        for source in next(r.source_hosts for r in report.reservations if r.target_host == drain.spare):
+            v = report.hosts.get(source)
+            if v and v.state is HostState.UP and v.partition is None and (v.since or 0) > (report.planned_at or 0):
+                return f"{source} has come back since the last pass"
         return None
 
     def _failure(self, drain: Drain) -> str | None:

@@ -14,14 +14,14 @@ def covers(zones: Collection[str], zone: str) -> bool:
 
 
 def touches_nova(settings: Settings) -> bool:
-    return bool(settings.hold or settings.drain or settings.evacuation_api)
+    return bool(settings.hold or settings.drain or getattr(settings, "evacuation_token_file", None))
 
 
 def check_switches(settings: Settings, *, reads_nova: bool, held_by_cortex: bool) -> None:
     """Raises InputError for a combination that could not be safe."""
     if not touches_nova(settings):
         return
-    flag = "--hold" if settings.hold else "--drain" if settings.drain else "--evacuation-api"
+    flag = "--hold" if settings.hold else "--drain" if settings.drain else "--evacuation-token-file"
     if not settings.os_cloud:
         raise InputError(f"{flag} needs --os-cloud NAME")
     if settings.mode is Mode.OBSERVE:
@@ -35,5 +35,3 @@ def check_switches(settings: Settings, *, reads_nova: bool, held_by_cortex: bool
             f"--drain {unheld[0]} needs --hold {unheld[0]}, or Cortex with the Kubernetes store; "
             "otherwise new VMs would refill the spare"
         )
-    if settings.evacuation_api and not settings.api_token_file:
-        raise InputError("--evacuation-api needs --api-token-file")

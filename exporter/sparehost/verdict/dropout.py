@@ -131,8 +131,8 @@ class Dropouts:
         if own.state is not HostState.UP:
             name = links.hosts[nearest(links, host, reachable)].name
             evidence = (
-                f"Its VMs could move to {counted(reachable.bit_count(), 'host')} such as {name}, but no spare of the plan is among them, "
-                f"and no VM may move back while it is {own.state}."
+                f"Its VMs could move to {counted(reachable.bit_count(), 'host')} such as {name}, "
+                f"but none is its spare, and no VM may move back while it is {own.state}."
             )
             return Finding(Reason.ONE_WAY_LINKS, evidence, f"the host is {own.state}", peer=name)
         if peers := reachable & (links.mutual[host] | links.empty & links.sizes.same_as(host)):

@@ -29,6 +29,13 @@ labels:
 {{ if ne (default "reserve" .Values.config.mode) "observe" }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if the inventory is OpenStack. */}}
+{{- define "sparehost.readsCloud" -}}
+{{- $config := .Values.config -}}
+{{- $implied := ternary "openstack" "kubernetes" (and (not (empty $config.osCloud)) (empty $config.schedulerUrl)) -}}
+{{ if eq (default $implied $config.inventory) "openstack" }}true{{ end }}
+{{- end }}
+
 {{- define "sparehost.exporterHost" -}}
 {{ include "sparehost.name" . }}.{{ .Release.Namespace }}.svc
 {{- end }}
@@ -38,10 +45,20 @@ labels:
 {{- end }}
 
 {{- define "sparehost.config" -}}
-{{- if not (or .Values.config.schedulerUrl (eq (toString .Values.config.scheduler) "builtin")) }}
-{{- fail "set config.schedulerUrl to Cortex's scheduler, or config.scheduler=builtin" }}
+{{- if not (or .Values.config.schedulerUrl .Values.config.osCloud (eq (toString .Values.config.scheduler) "builtin")) }}
+{{- fail "set config.schedulerUrl to Cortex's scheduler, or config.scheduler=builtin, or config.osCloud" }}
+{{- end }}
+{{- if and .Values.config.osCloud (not .Values.secrets.clouds) }}
+{{- fail "config.osCloud needs secrets.clouds, the name of a Secret with the key clouds.yaml" }}
 {{- end }}
 {{- $files := dict }}
+{{- if include "sparehost.readsCloud" . }}
+{{- /* A pod's own disk would lose the reservations, and could not be shared by replicas. */}}
+{{- $_ := set $files "store" "kubernetes" }}
+{{- end }}
+{{- if .Values.secrets.evacuationToken }}
+{{- $_ := set $files "evacuationTokenFile" "/etc/sparehost/evacuation/token" }}
+{{- end }}
 {{- if .Values.secrets.apiToken }}
 {{- $_ := set $files "apiTokenFile" "/etc/sparehost/api/token" }}
 {{- end }}

@@ -4,6 +4,7 @@
 {{- $component := dict "app.kubernetes.io/component" "exporter" }}
 {{- $selector := merge (include "sparehost.selector" . | fromYaml) $component | toJson }}
 {{- $secrets := dict "api" .Values.secrets.apiToken "tls" .Values.secrets.tls "scheduler" .Values.secrets.scheduler }}
+{{- $secrets = merge $secrets (dict "clouds" .Values.secrets.clouds "evacuation" .Values.secrets.evacuationToken) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -51,6 +52,9 @@ spec:
             - {name: SPAREHOST_LISTEN, value: "0.0.0.0:9760"}
             - {name: SPAREHOST_ADVERTISE_URL, value: "{{ $scheme }}://$(POD_IP):9760"}
             - {name: SPAREHOST_STATE_DIR, value: /var/lib/sparehost}
+            {{- if .Values.secrets.clouds }}
+            - {name: OS_CLIENT_CONFIG_FILE, value: /etc/sparehost/clouds/clouds.yaml}
+            {{- end }}
           ports:
             - {name: http, containerPort: 9760}
           # Readiness is /healthz too. /readyz fails while there is no plan, which would cut the dashboard off from

@@ -13,8 +13,10 @@ metadata:
   labels:
     {{- include "sparehost.labels" . | nindent 4 }}
 rules:
+  {{- if not (include "sparehost.readsCloud" .) }}
   - {apiGroups: [kvm.cloud.sap], resources: [hypervisors], verbs: [list, watch]}
   - {apiGroups: [cobaltcore.cloud], resources: [virtualmachines], verbs: [list, watch]}
+  {{- end }}
   - {apiGroups: [cortex.cloud], resources: [reservations], verbs: [list, watch]}
   # To say at the start, and not at the first write, that the CRD is too old.
   - apiGroups: [apiextensions.k8s.io]
@@ -44,6 +46,10 @@ rules:
   # RBAC cannot limit `create` to one name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [sparehost], verbs: [get, update]}
+  {{- if .Values.config.osCloud }}
+  # Each evacuation takes a Lease that is named after its host.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update]}
+  {{- end }}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [sparehost-state], verbs: [get, update]}
 ---

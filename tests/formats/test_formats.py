@@ -1,0 +1,52 @@
+"""What a release stored opens, whole, in every later one. The files here are never edited."""
+
+import json
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import yaml
+from msgspec.structs import replace
+
+from sparehost.inventory.files import read_fleet
+from sparehost.kube.reservations import read_reservation
+from sparehost.reading.fields import Fields
+from sparehost.store.sqlite import FILE_NAME, SQLiteStore
+from tests.support.rig import Rig
+
+V1 = Path(__file__).parent / "v1"
+STORED = [
+    ("e", ("a", "b"), "in-use", "a"),
+    ("f", ("a", "b", "g"), "active", None),
+    ("g", ("a", "b", "f"), "active", None),
+]
+
+
+def essentials(reservations):
+    return [(r.target, r.sources, r.phase, r.claimed_by) for r in reservations]
+
+
+def test_a_fleet_file_of_version_1():
+    fleet = read_fleet([V1 / "fleet.yaml"])
+    assert (list(fleet.hosts), essentials(fleet.reservations)) == (list("abefg"), STORED)
+    assert (fleet.vms["a"][0].kind.domain, fleet.groups["web"].limit) == ("d1", 2)
+
+
+def test_a_state_file_of_version_1_keeps_its_reservations_events_and_timers(tmp_path):
+    shutil.copy(V1 / FILE_NAME, tmp_path)
+    rig = Rig(tmp_path, yaml.safe_load((V1 / "fleet.yaml").read_text()))
+    with closing(rig.store):
+        rig.advance(60)
+        rig.run_pass()
+        assert (essentials(rig.store.reservations()), len(rig.events)) == (STORED, 3)
+        assert rig.report["hosts"]["b"]["since"] == rig.now - 60
+        rig.advance(rig.settings.release_delay - 60)
+        rig.run_pass()
+        assert list(rig.sources) == ["e", "f"]
+
+
+def test_reservation_resources_of_v1alpha1_say_what_the_state_file_says(tmp_path):
+    shutil.copy(V1 / FILE_NAME, tmp_path)
+    read = [read_reservation(Fields(item, "")) for item in json.loads((V1 / "reservations.json").read_text())]
+    with closing(SQLiteStore(tmp_path)) as store:
+        assert read == [replace(reservation, version="") for reservation in store.reservations()]
