@@ -20,10 +20,23 @@ _LARGEST_REQUEST = 256 << 10
 _COMPRESSED = ("text/html", "text/css", "text/csv", "text/javascript", "application/javascript", "application/json")
 
 
+class _PlotlyCache(dict[str, bytes]):
+    """Plotly's script is over 4 MB, so it is compressed once. No other reply is kept."""
+
+    def set(self, key: str, content: bytes) -> None:
+        if key.partition(";")[2] == "/_dash-component-suites/plotly/package_data/plotly.min.js":
+            self[key] = content
+
+
 def create_app(client: ExporterClient, prefix: str = "/") -> WSGIApplication:
     server = flask.Flask(__name__, static_folder=None)
-    # Plotly's script alone is over 4 MB until it is compressed.
-    server.config.update(MAX_CONTENT_LENGTH=_LARGEST_REQUEST, COMPRESS_MIMETYPES=_COMPRESSED, COMPRESS_LEVEL=4)
+    server.config.update(
+        MAX_CONTENT_LENGTH=_LARGEST_REQUEST,
+        COMPRESS_MIMETYPES=_COMPRESSED,
+        COMPRESS_LEVEL=4,
+        COMPRESS_CACHE_BACKEND=_PlotlyCache,
+        COMPRESS_CACHE_KEY=lambda request: request.path,
+    )
     app = Dash(
         __name__,
         server=server,  # type: ignore[arg-type]

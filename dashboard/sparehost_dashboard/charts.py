@@ -1,7 +1,6 @@
 """The Plotly charts. Plotly reads markup in labels, so no text from the cloud goes into one."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 from dash import dcc
@@ -32,24 +31,6 @@ def scheduler_errors(passes: Sequence[Pass]) -> Component:
     return _over_time("scheduler-errors", [trace], few)
 
 
-def funnel(stages: Sequence[tuple[str, int]]) -> Component:
-    counts = [count for _, count in stages]
-    trace = {
-        "type": "funnel",
-        "y": [name for name, _ in stages],
-        "x": counts,
-        # In a large fleet, the bars' widths alone would show no loss.
-        "text": [f"{n:,} ({before - n:,} fewer)" if n < before else f"{n:,}" for before, n in pairwise([0, *counts])],
-        "textinfo": "text",
-        "hoverinfo": "skip",
-        "textfont": {"color": "#fff", "size": 13},
-        "marker": {"color": "#3f68cf"},
-        "connector": {"fillcolor": "rgba(91,131,227,0.22)"},
-    }
-    layout = {"yaxis": {"automargin": True, "fixedrange": True, "ticksuffix": "  "}, "xaxis": {"fixedrange": True}}
-    return _chart("funnel", [trace], layout, 280)
-
-
 def _series(name: str, passes: Sequence[Pass], values: Sequence[float], colour: str, hover: str) -> dict[str, Any]:
     return {
         "type": "scatter",
@@ -72,12 +53,6 @@ def _over_time(name: str, traces: list[dict[str, Any]], y_axis: dict[str, Any]) 
         "yaxis": {"rangemode": "tozero", "fixedrange": True, "zeroline": False, "automargin": True, **y_axis},
         "showlegend": len(traces) > 1 and bool(traces[1]["x"]),
         "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
-    }
-    return _chart(name, traces, layout, _HEIGHT)
-
-
-def _chart(name: str, traces: list[dict[str, Any]], layout: dict[str, Any], height: int) -> Component:
-    common = {
         "margin": {"l": 8, "r": 24, "t": 8, "b": 8},
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
@@ -87,8 +62,8 @@ def _chart(name: str, traces: list[dict[str, Any]], layout: dict[str, Any], heig
     }
     return dcc.Graph(
         id=name,
-        figure={"data": traces, "layout": common | layout},
+        figure={"data": traces, "layout": layout},
         config={"displayModeBar": False, "showTips": False},
         responsive=True,
-        style={"height": height},
+        style={"height": _HEIGHT},
     )

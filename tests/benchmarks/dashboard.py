@@ -47,7 +47,6 @@ def pages(exporter):
         "Unprotected, by cause": ("unprotected", ".problem"),
         "Unprotected, as a list": ("unprotected?view=list&sort=-memory", ".hosts"),
         "Troubleshooting": ("troubleshooting", ".advice"),
-        "Troubleshooting, with its funnel": ("troubleshooting", "#funnel .point"),
         "Host, with a pair": (f"host?name={host}&to={other}", ".sought"),
         "Partition, largest": (f"partition?id={largest['id']}", ".tiles"),
         "Search for a VM": (f"search?q={vm}", ".found"),

@@ -1,6 +1,8 @@
 """Every page in a real browser. A visitor fails its test on any console error or outside request."""
 
 import csv
+from collections import Counter
+from itertools import pairwise
 from urllib.parse import urlencode
 
 import pytest
@@ -9,7 +11,7 @@ from werkzeug.exceptions import NotFound
 from werkzeug.middleware.http_proxy import ProxyMiddleware
 
 from sparehost.config.settings import Address, Settings
-from sparehost.report.reasons import REASONS
+from sparehost.report.reasons import REASONS, STEPS
 from sparehost.report.report import AT_RISK, Status
 from sparehost.report.symptoms import SYMPTOMS
 from sparehost.serving import serving
@@ -31,7 +33,7 @@ def walk(visitor):
     yield
     page.get_by_role("link", name="Troubleshooting").click()
     expect(page.locator(".advice tbody tr")).to_have_count(len(REASONS) + len(SYMPTOMS))
-    expect(page.locator("#funnel .point")).to_have_count(6)
+    expect(page.locator(".stage")).to_have_count(6)
     yield
     page.locator("tr", has_text="vm-not-evacuable").get_by_role("link", name="1 host").click()
     expect(page.locator("h1")).to_have_text("Unprotected hosts")
@@ -87,6 +89,10 @@ def test_the_counts_on_the_pages_in_the_metrics_and_in_the_api_agree(visitor, ex
     assert chips(visitor.open("graph")) == hosts
     assert chips(visitor.open("unprotected")) == {status: hosts[status] for status in AT_RISK}
     page = visitor.open("troubleshooting")
+    steps = Counter(verdict["step"] for verdict in exporter.api("hosts").values())
+    left = [int(count) for count in page.locator(".stage").all_inner_texts()]
+    assert left[0] == sum(hosts.values()) - hosts["excluded"]
+    assert [before - after for before, after in pairwise(left)] == [steps[step] for step in STEPS]
     for reason in REASONS:
         listed = exporter.api("hosts", reason=reason)
         shown = page.locator("tr", has_text=f"· {reason}").locator("[data-label=Now]").inner_text()

@@ -38,7 +38,7 @@ def matches(reading: Reading, snapshot: Snapshot, text: str, title: str) -> Page
     elif text.strip():
         meant = _meant(text, snapshot)
         body = message(
-            f"No host's name holds {quoted}." if reading.error else f"No host's name or VM's id holds {quoted}.",
+            f"No host matches {quoted}." if reading.error else f"No host or VM matches {quoted}.",
             meant and ["Did you mean ", host_link(meant), "?"],
             "VMs cannot be searched without the exporter." if reading.error else "It may have left the inventory.",
         )

@@ -9,11 +9,10 @@ from sparehost.report.reasons import REASONS, STEPS, Advice
 from sparehost.report.report import AT_RISK, Status
 from sparehost.report.symptoms import SYMPTOMS, Symptom
 from sparehost.text import counted, shortened
-from sparehost_dashboard import charts
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.tables import Column, Row, table
 from sparehost_dashboard.urls import View, url
-from sparehost_dashboard.widgets import Content, Page, advice, attributes, card, heading, note
+from sparehost_dashboard.widgets import Content, Page, advice, card, heading, note
 
 _ADVICE = (Column("Cause", "prose"), Column("Check", "prose"), Column("Remedy", "prose"))
 
@@ -28,31 +27,31 @@ def page(reading: Reading, view: View) -> Page:
     lead = " ".join(unknown) or "A host is protected once it has come through five steps. See where hosts drop out."
     sections = [
         heading("Troubleshooting", lead),
-        *(_steps(snapshot) if snapshot else (None, None)),
+        _funnel(snapshot) if snapshot else None,
         card("When a host is not protected", _reasons(snapshot, view)),
         card("When sparehost itself is unwell", _symptoms(reading, view)),
     ]
     return Page("Troubleshooting", sections)
 
 
-def _steps(snapshot: Snapshot) -> tuple[Component, Component]:
+def _funnel(snapshot: Snapshot) -> Component:
+    """Not in Plotly, which takes a second to load: alerts link to this page."""
     judged = [verdict for verdict in snapshot.hosts.values() if verdict.status is not Status.EXCLUDED]
     dropped = Counter(verdict.step for verdict in judged)
     at_risk = Counter(verdict.step for verdict in judged if verdict.status in AT_RISK)
-    stages, rows = [("Hosts judged", len(judged))], []
+
+    def bar(count: int) -> Component:
+        return html.Span(f"{count:,}", className="stage", style={"width": f"{count / (len(judged) or 1):.1%}"})
+
+    left, rows = len(judged), [Row(["All that are not excluded", bar(len(judged)), None, None])]
     for step, title in STEPS.items():
-        stages.append((f"After step {step}", stages[-1][1] - dropped[step]))
-        rows.append(Row([f"{step}. {title}", _hosts(dropped[step], step=step), f"{at_risk[step]:,}"]))
-    described = attributes(aria_label=", ".join(f"{name}: {count}" for name, count in stages))
-    columns = [Column("Step"), Column("Drop out", "number"), Column("Of them at risk", "number")]
-    return (
-        card("Hosts left after each step", html.Div(charts.funnel(stages), role="img", **described), kind="half"),
-        card(
-            "Hosts that drop out",
-            table(columns, rows, "steps"),
-            note("An idle host can drop out too, but has no VM to lose."),
-            kind="half",
-        ),
+        left -= dropped[step]
+        rows.append(Row([f"{step}. {title}", bar(left), _hosts(dropped[step], step=step), f"{at_risk[step]:,}"]))
+    columns = [Column("Step"), Column("Hosts left"), Column("Drop out", "number"), Column("At risk", "number")]
+    return card(
+        "The five steps",
+        table(columns, rows, "steps"),
+        note("An idle host can drop out too, but has no VM at risk. Spares are among the hosts that are left."),
     )
 
 
