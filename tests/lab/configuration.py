@@ -3,7 +3,7 @@
 REGION = "RegionOne"
 TENANTS = ("alice", "bob")
 IMAGE = "155d900f-4e14-4e4c-a73d-069cbf4541e6"
-"""One of those that the stand-in for Glance comes with."""
+"""One of those that the stand-in for Glance comes with. The lab clears its properties."""
 
 
 def login(urls, password, user):

@@ -84,6 +84,7 @@ def _stand_in_for_other_services(images):
     glance = case.useFixture(stand_ins.GlanceFixture(case))
     case.useFixture(stand_ins.CinderFixture(case))
     case.useFixture(stand_ins.ComputeNodeIdFixture())
+    glance.images[IMAGE]["properties"] = {}
     for image, properties in images.items():
         glance.create(None, glance.images[IMAGE] | {"id": image, "properties": properties})
     # Every boot formats this into a notification. Nothing connects to it.

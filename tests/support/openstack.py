@@ -34,6 +34,7 @@ class OpenStack:
         self.lab = Lab(folder, self.hosts, properties, settings or {}, other_ports)
         self.urls, self.password = self.lab.urls, self.lab.password
         self.projects, self.users, self._tokens, self._clouds = {}, {}, {}, {}
+        self._added_traits = {"COMPUTE_STATUS_DISABLED"}
         self._http = httpx.Client(timeout=PATIENCE, trust_env=False)
         # The library reads the first file of each kind that exists, so these keep the machine's own unread.
         files = {"CONFIG": "clouds.yaml", "SECURE": "secure.yaml"}
@@ -47,7 +48,7 @@ class OpenStack:
             self.lab.start()
             until(self.lab.is_ready, "OpenStack to start", timeout=4 * PATIENCE)
             for user in ("admin", *TENANTS):
-                self._sign_in(user)
+                self.sign_in(user)
         except BaseException:
             self.__exit__()
             raise
@@ -102,6 +103,7 @@ class OpenStack:
         return f"/resource_providers/{found['resource_providers'][0]['uuid']}"
 
     def change_traits(self, host, add=(), remove=lambda trait: False):
+        self._added_traits.update(add)
         for trait in add:
             if trait.startswith("CUSTOM_"):
                 self.placement("PUT", f"/traits/{trait}")
@@ -194,7 +196,7 @@ class OpenStack:
                 self.revive(host)
             if service["status"] == "disabled":
                 self.update_service(host, status="enabled")
-            self.change_traits(host, remove=lambda trait: trait.startswith(("CUSTOM_", "COMPUTE_STATUS_DISABLED")))
+            self.change_traits(host, remove=lambda trait: trait in self._added_traits or trait.startswith("CUSTOM_"))
         self.delete([server["id"] for server in self.servers()])
         for path, key, query in (
             ("/os-server-groups", "server_groups", {"all_projects": 1}),
@@ -208,11 +210,13 @@ class OpenStack:
                 self.nova("POST", f"/os-aggregates/{aggregate['id']}/action", {"remove_host": {"host": host}})
             self.nova("DELETE", f"/os-aggregates/{aggregate['id']}")
 
-    def _sign_in(self, user):
+    def sign_in(self, user, project=None):
+        """In another project than its own, the user then goes by `USER@PROJECT`."""
         named = {"name": user, "domain": {"id": "default"}}
         identity = {"methods": ["password"], "password": {"user": named | {"password": self.password}}}
-        body = {"auth": {"identity": identity, "scope": {"project": named}}}
+        body = {"auth": {"identity": identity, "scope": {"project": named | {"name": project or user}}}}
         reply = self._http.post(f"{self.urls['keystone']}/auth/tokens", json=body).raise_for_status()
+        user = f"{user}@{project}" if project else user
         self._tokens[user] = reply.headers["X-Subject-Token"]
         self.projects[user], self.users[user] = (reply.json()["token"][key]["id"] for key in ("project", "user"))
 
