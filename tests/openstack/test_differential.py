@@ -5,12 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
+from sparehost.config.load import load_settings
 from sparehost.inventory.files import read_fleet
 from sparehost.inventory.fleet_writer import fleet_document
 from sparehost.model.fleet import Fleet
 from sparehost.model.hostset import HostIndex
+from sparehost.model.nova_config import ASSUMED
+from sparehost.openstack.assembly import Labelling, assemble
+from sparehost.openstack.survey import Surveyor
 from sparehost.scheduler.builtin import answer_by_rules
-from tests.openstack.clouds import AS_CONFIGURED, HOSTS, every_vm, read
+from tests.openstack.clouds import AS_CONFIGURED, HOSTS, every_vm
 from tests.operations.support import capture
 from tests.support.fleets import write
 from tests.support.openstack import host_of
@@ -109,12 +113,14 @@ def accepting(fleet):
 @pytest.mark.timeout(900)
 def test_the_rules_say_yes_exactly_where_nova_does(openstack, cloud, tmp_path):
     furnish(openstack)
+    surveyor, configured = Surveyor(cloud), load_settings(None, AS_CONFIGURED, {}).nova_config
     by_nova, by_us, by_default, by_alias = {}, {}, {}, {}
     for name, fields in KINDS.items():
         ids, active = try_everywhere(openstack, name, fields)
         assert active, f"Nova takes {name} nowhere, so there is no VM to read its kind from"
-        fleet = read(cloud, **AS_CONFIGURED)
-        by_nova[name], by_us[name], by_default[name] = set(active), accepting(fleet), accepting(read(cloud))
+        survey = surveyor.survey()
+        fleet, guessed = (assemble(survey, config, Labelling()) for config in (configured, ASSUMED))
+        by_nova[name], by_us[name], by_default[name] = set(active), accepting(fleet), accepting(guessed)
         by_alias[name] = anonymized(fleet, tmp_path)
         openstack.delete(ids)
 

@@ -139,7 +139,7 @@ def test_snapshots_come_from_the_last_poll_and_fail_after_a_partial_one(openstac
             return str(error)
 
     with closing(OpenStackInventory(cloud, Settings(poll_interval=3600))) as inventory:
-        first = inventory.snapshot()
+        first = inventory.snapshot(afresh=True)
         assert inventory.snapshot(afresh=True) is first
         sent.clear()
         openstack.disable("a")

@@ -116,6 +116,8 @@ def nameless(report):
         **dict.fromkeys(
             ("hosts", "targets", "sourceHosts", "targetHost", "host", "landing", "peer", "neededBy"), hosts
         ),
+        "spare": hosts,
+        "to": hosts,
         "zone": zones,
         "id": partitions,
         "partition": partitions,
@@ -127,6 +129,8 @@ def nameless(report):
         if isinstance(value, dict):
             return [strip(k, v) for k, v in value.items()]
         if key in ("evidence", "cause", "description", "partitionDescription", "frozen", "name", "reservation"):
+            return bool(value)
+        if key in ("vm", "obstacle"):
             return bool(value)
         return positions[key].index(value) if key in positions and isinstance(value, str) else value
 

@@ -159,7 +159,8 @@ class OpenStack:
     def delete(self, servers):
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda server: self.nova("DELETE", f"/servers/{server}"), servers))
-        until(lambda: not set(servers) & {server["id"] for server in self.servers()}, "the servers to go")
+        for server in servers:
+            until(lambda server=server: not self.nova("GET", "/servers", all_tenants=1, uuid=server)["servers"])
 
     def service(self, host):
         return self.nova("GET", "/os-services", host=host, binary="nova-compute")["services"][0]

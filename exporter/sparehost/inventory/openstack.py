@@ -16,6 +16,9 @@ from sparehost.text import shortened
 
 log = logging.getLogger(__name__)
 
+FIRST_WAIT = 5.0
+"""Spares most clouds a moment of "unreadable" at each start."""
+
 
 class OpenStackInventory:
     name = "openstack"
@@ -24,21 +27,23 @@ class OpenStackInventory:
         """Polling starts with the first snapshot, so a standby sends nothing until it leads."""
         self._settings = settings or Settings()
         self._surveyor = Surveyor(cloud)
-        self._result: Fleet | SparehostError | None = None
+        self._result: Fleet | SparehostError = CloudError("the first reading of the cloud is still under way")
         self._last_good: Fleet | None = None
         self._reading = threading.RLock()
+        self._first_call = threading.Lock()
+        self._polled = threading.Event()
         self._wanted = threading.Event()
         self._closed = False
         self._poller = threading.Thread(target=self._keep_polling, name="openstack-poll", daemon=True)
 
     def snapshot(self, *, afresh: bool = False) -> Fleet:
-        """Waits for the cloud only with `afresh`, or if it was never read."""
+        """Without `afresh`, only the very first call waits for the cloud, and not for long."""
+        if afresh:
+            self._poll()
+        if self._first_call.acquire(blocking=False):
+            self._poller.start()
+            self._polled.wait(FIRST_WAIT)
         result = self._result
-        if afresh or result is None:
-            with self._reading:
-                result = self._poll() if afresh or self._result is None else self._result
-                if self._poller.ident is None:
-                    self._poller.start()
         if isinstance(result, SparehostError):
             raise result.with_traceback(None)
         return result
@@ -51,13 +56,16 @@ class OpenStackInventory:
         self._wanted.set()
 
     def _keep_polling(self) -> None:
+        with self._reading:
+            if not self._polled.is_set():
+                self._poll()
         while not self._closed:
             self._wanted.wait(self._settings.poll_interval)
             self._wanted.clear()
             if not self._closed:
                 self._poll()
 
-    def _poll(self) -> Fleet | SparehostError:
+    def _poll(self) -> None:
         with self._reading:
             result: Fleet | SparehostError
             try:
@@ -69,7 +77,7 @@ class OpenStackInventory:
                 log.exception("Reading the cloud failed")
                 result = CloudError(f"reading the cloud failed: {type(error).__name__}")
             self._result = result
-            return result
+            self._polled.set()
 
 
 def read_cloud(cloud: Cloud, settings: Settings) -> Fleet:

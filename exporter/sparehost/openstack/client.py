@@ -120,6 +120,8 @@ class Service:
                 asked |= parse_qsl(urlsplit(following[0]).query)
             elif key == "server_groups" and items:  # These have no links, and nothing tells the size of a page.
                 asked["offset"] = offset
+            elif key == "hypervisors" and items:  # A page from which Nova dropped an unmapped one has no link.
+                asked["marker"] = items[-1]["id"]
             else:
                 return
 

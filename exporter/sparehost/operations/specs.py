@@ -106,7 +106,9 @@ class Specs:
             new_key, readable = key, bool(_STANDARD_VALUE.fullmatch(value))
         else:
             start = match[0] if (match := _TELLING_START.match(key)) else ""
-            new_key, readable = start + alias(Role.KEY, key.removeprefix(start)), False
+            # Without a scope, Nova's filters would match it against aggregates.
+            scope = "scope:" if alias.anonymous and ":" in key and ":" not in start else ""
+            new_key, readable = start + scope + alias(Role.KEY, key.removeprefix(start)), False
         readable = readable or (trusted and not self._hides(key, value))
         return new_key, value if readable else alias(Role.VALUE, value)
 

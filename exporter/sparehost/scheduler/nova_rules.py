@@ -1,5 +1,6 @@
 """What Nova's scheduler would say of one kind of VM on one empty host. Each objection follows the host's name."""
 
+import re
 from collections.abc import Hashable, Iterator
 from typing import ClassVar
 
@@ -18,6 +19,7 @@ from sparehost.scheduler.rules import (
 
 _ON_THE_HOST_ITSELF = frozenset({"VCPU", "PCPU", "MEMORY_MB", "DISK_GB", VM_COUNT})
 _UNCHECKED_PROPERTIES = ("img_hv_requested_version", "hw_maxphysaddr_bits")
+_PASSING_CAPABILITY = re.compile(r"free_(ram|disk)_mb|num_\w+|\w+_used|\w+_allocation_ratio|failed_builds")
 _TENANTS = "filter_tenant_id"
 
 IMAGE_UNKNOWN = "Some VMs boot from a volume, or from an image that cannot be read, so its demands are not all checked."
@@ -119,7 +121,9 @@ class NovaRules:
         for key, _ in flavor.extra_specs:
             if key.startswith("capabilities:") and key.removeprefix("capabilities:") not in self._capabilities:
                 needs.append(key)
-            elif key not in self._capabilities and self._is_presumably_idle(key, flavor):
+            elif _PASSING_CAPABILITY.fullmatch(key) or (
+                key not in self._capabilities and self._is_presumably_idle(key, flavor)
+            ):
                 needs.append(f"{key}, which Nova's filters may match against hosts")
         if "DISK_GB" in dict(flavor.request).keys() - self._reported:
             needs.append("DISK_GB, which no host reports")
