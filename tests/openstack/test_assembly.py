@@ -8,7 +8,7 @@ from sparehost.model.nova_config import ASSUMED, NovaConfig
 from sparehost.openstack.assembly import Labelling, assemble
 from sparehost.openstack.providers import Provider
 from sparehost.openstack.requests import Request
-from sparehost.openstack.servers import HOST
+from sparehost.openstack.servers import HOST, read_server
 from sparehost.openstack.survey import Survey
 from sparehost.planner.links import Links
 from sparehost.scheduler.builtin import answer_by_rules
@@ -126,7 +126,12 @@ def test_an_unscoped_spec_that_no_aggregate_has_refuses_only_if_the_filter_is_kn
 
 @pytest.mark.parametrize(
     ("key", "word"),
-    [("hw:numa_nodes", "NUMA"), ("pci_passthrough:alias", "PCI"), ("capabilities:free_ram_mb", "free_ram")],
+    [
+        ("hw:numa_nodes", "NUMA"),
+        ("pci_passthrough:alias", "PCI"),
+        ("capabilities:free_ram_mb", "free_ram"),
+        ("resources:VGPU", "devices"),
+    ],
 )
 def test_what_cannot_be_judged_is_a_caveat(key, word):
     assert word in caveats(specs={key: "2"}) and caveats() == ""
@@ -143,6 +148,12 @@ def test_what_cannot_be_judged_is_a_caveat(key, word):
 )
 def test_a_cpu_policy_asks_for_pinned_cpus(specs, image, cpus):
     assert Request(flavor(specs), image).amounts(volume_backed=True) == cpus | {"MEMORY_MB": 1024}
+
+
+def test_the_allocation_shows_what_a_volumes_image_or_a_port_asks_for():
+    allocated = {"PCPU": 4, "MEMORY_MB": 1024, "NET_BW_EGR_KILOBIT_PER_SEC": 1000}
+    vm = read_server({"id": "vm", "tenant_id": "p", "flavor": flavor(), "image": ""}, allocated=allocated)
+    assert dict(vm.kind.flavor.request) == allocated
 
 
 def test_a_misspelled_option_of_nova_is_refused():

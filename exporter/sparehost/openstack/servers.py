@@ -65,6 +65,9 @@ def _kind(server: Mapping[str, Any], zone: str | None, around: Surroundings, all
     # Ports and PCI aliases take resources that only the allocation shows.
     amounts = {name: amount for name, amount in allocated.items() if name not in _FROM_THE_FLAVOR}
     amounts |= request.amounts(volume_backed=not image_of(server)) | ({VM_COUNT: 1} if around.counts_vms else {})
+    if "PCPU" in allocated and "PCPU" not in amounts:  # Pinned by an image that we cannot see.
+        amounts.pop("VCPU", None)
+        amounts |= {name: allocated[name] for name in ("VCPU", "PCPU") if name in allocated}
     optional = request.optional_traits(around.config, in_glance.get("disk_format") if in_glance else None)
     traits = {trait: "required" for trait in optional if trait in around.traits or not around.config.assumed}
     specs = dict(flavor["extra_specs"])

@@ -127,7 +127,9 @@ class NovaRules:
                 needs.append(f"{key}, which Nova's filters may match against hosts")
         if "DISK_GB" in dict(flavor.request).keys() - self._reported:
             needs.append("DISK_GB, which no host reports")
-        if _takes_devices(flavor) and (self._has_device_traits or "group_policy" in dict(flavor.extra_specs)):
+        # Only single units of devices that are all alike are sure to pack as their sum does.
+        devices = sum(amount for resource, amount in flavor.request if resource not in _ON_THE_HOST_ITSELF)
+        if devices > 1 or (devices and self._has_device_traits):
             needs.append("which of a host's devices would serve it")
         others = [name for name in self._config.enabled_filters if name not in KNOWN_FILTERS]
         if self._config.query_placement_for_routed_network_aggregates:
