@@ -68,8 +68,26 @@ def paged(
 
 
 def spare_table(spares: Iterable[Spare], now: float) -> Component:
-    columns = [Column("Spare"), Column("Phase"), Column("Could take a host now"), Column("Since", "tight")]
-    return table(columns, (Row([host_link(s.host), s.phase.value, _readiness(s), ago(now, s.since)]) for s in spares))
+    columns = [
+        Column("Spare"),
+        Column("Phase"),
+        Column("Could take a host now"),
+        Column("New VMs"),
+        Column("Since", "tight"),
+    ]
+    rows = (
+        Row(
+            [
+                host_link(s.host),
+                s.phase.value,
+                _readiness(s),
+                "kept off" if s.held else "not kept off",
+                ago(now, s.since),
+            ]
+        )
+        for s in spares
+    )
+    return table(columns, rows)
 
 
 def _readiness(spare: Spare) -> Component:

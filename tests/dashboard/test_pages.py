@@ -248,3 +248,11 @@ def test_the_dashboard_is_healthy_without_an_exporter(start):
     dashboard = start("dashboard", "--exporter", f"http://127.0.0.1:{free_port()}")
     assert [dashboard.get(path).status_code for path in ("/healthz", "/", "/unprotected.csv")] == [200, 200, 503]
     assert dashboard.stop() == 0
+
+
+def test_a_spare_that_still_runs_vms_shows_where_they_would_go(exporter):
+    with closing(ExporterClient(exporter.url)) as client:
+        reading = Feed(client).read()
+        for link in (url("host", name="full-1"), url("partition", id=reading.snapshot.hosts["full-1"].partition)):
+            assert "They fit on full-2." in said(reading, link) and "does not drain it" in said(reading, link)
+        assert "They fit on" not in said(reading, url("host", name="full-2"))

@@ -38,7 +38,7 @@ def test_a_state_file_of_version_1_keeps_its_reservations_events_and_timers(tmp_
     with closing(rig.store):
         rig.advance(60)
         rig.run_pass()
-        assert (essentials(rig.store.reservations()), len(rig.events)) == (STORED, 3)
+        assert (essentials(rig.store.reservations()), len(rig.events)) == (STORED, 5)
         assert rig.report["hosts"]["b"]["since"] == rig.now - 60
         rig.advance(rig.settings.release_delay - 60)
         rig.run_pass()

@@ -1,8 +1,13 @@
 """Holding and draining, on a real Nova."""
 
 import signal
+from contextlib import closing
 
+from sparehost.client import ExporterClient
 from sparehost.kube.kinds import VIRTUAL_MACHINES
+from sparehost_dashboard.feed import Feed
+from sparehost_dashboard.urls import url
+from tests.dashboard.test_pages import said
 from tests.moves.helpers import fence, held, moves_of, phases, whereabouts
 from tests.support import fleets
 from tests.support.cortex import CortexStandIn
@@ -110,6 +115,9 @@ def test_a_drain_takes_a_few_at_a_time_and_resumes_after_kill_9(cloud, operator)
     cloud.boot_all(["n2", "n3", "n4"], "large")
     exporter = operator.exporter(*MANAGED, "--drain-concurrency", "1")
     exporter.until(lambda: any("migrating VM" in (drain["progress"] or "") for drain in exporter.api("drains")))
+    with closing(ExporterClient(exporter.url)) as client:
+        page = url("partition", id=exporter.api("partitions")[0]["id"])
+        exporter.until(lambda: "migrating VM" in said(Feed(client).read(), page))
     exporter.stop(signal.SIGKILL)
 
     def is_drained():

@@ -127,3 +127,11 @@ def test_a_description_leaves_out_what_all_partitions_share():
 @pytest.mark.parametrize(("empty", "minimum", "tolerates"), [("", 1, 0), ("x", 2, 1), ("xy", 2, 2)])
 def test_a_partition_tolerates_as_many_failures_as_it_has_ready_spares(empty, minimum, tolerates):
     assert plan(simple("abc", empty), minimum=minimum)["partitions"][0]["tolerates"] == tolerates
+
+
+def test_vms_on_a_draining_spare_are_protected_by_another_unless_they_cannot_move():
+    stored = [reserved("a", "be", "designated"), reserved("e", "ab")]
+    verdict = plan(with_vms(simple("ab", "e", reservations=stored), vm("a", "2", state="paused")), minimum=2)["hosts"][
+        "a"
+    ]
+    assert (verdict["status"], verdict["vms"], verdict["protectedVMs"]) == ("spare", 2, 1)

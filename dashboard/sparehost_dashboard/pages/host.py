@@ -10,6 +10,7 @@ from sparehost.report.reasons import REASONS
 from sparehost.report.report import Status
 from sparehost.text import listed
 from sparehost_dashboard import risks
+from sparehost_dashboard.drains import drain_card
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.pages.matches import matches
 from sparehost_dashboard.tables import Column, Row, event_list, paged, spare_table, table
@@ -63,6 +64,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         ),
         _pair(reading, name, view["to"].strip()),
         _spares(detail, view, reading.now),
+        *(drain_card(reading, detail.verdict.partition, name) if detail.reservation else ()),
         _vms(detail, view),
         card("History", event_list(history, reading.now, with_hosts=False)),
     ]

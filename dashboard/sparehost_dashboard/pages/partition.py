@@ -8,6 +8,7 @@ from dash.development.base_component import Component
 from sparehost.report.report import PartitionReport, Status
 from sparehost.text import counted, nearest, shortened
 from sparehost_dashboard import risks
+from sparehost_dashboard.drains import drain_card
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.tables import Column, Row, paged, spare_table, table
 from sparehost_dashboard.urls import View, url
@@ -41,6 +42,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         _tiles(partition, sum(spare.ready for spare in spares)),
         card("What sets it apart", html.P(html.Code(partition.description))),
         card("Spares", spare_table(shown, reading.now) if spares else note("None is stored."), pager),
+        *drain_card(reading, partition.id),
         _members(snapshot, partition, view),
     ]
     return Page(f"Partition {partition.id}", sections)

@@ -40,7 +40,7 @@ def describe_api() -> dict[str, Any]:
     }
     paths[PREFIX + EVACUATIONS_PATH] = {
         "post": {
-            "summary": "Evacuate a host that is forced down. Takes the token of --evacuation-token-file. Safe to repeat.",
+            "summary": "Evacuate a host that is forced down. Takes the evacuation token. Safe to repeat.",
             "security": [{"token": []}],
             "requestBody": {**_body("What to evacuate.", asked), "required": True},
             "responses": {

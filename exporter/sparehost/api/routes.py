@@ -176,7 +176,13 @@ ROUTES = (
         list[Spare],
         lambda c: c.judgement.report.spares,
     ),
-    Route("/drains", "What it takes to empty each spare", list[Drain], lambda c: c.judgement.report.drains),
+    Route(
+        "/drains",
+        "What it takes to empty each spare",
+        list[Drain],
+        lambda call: [d for d in call.judgement.report.drains if call.selects(partition=d.partition)],
+        _PARTITION,
+    ),
     Route(
         "/reservations",
         "The stored reservations",

@@ -69,7 +69,12 @@ class HostJudge:
         status, finding, covered = self._no_better_if_frozen(position, self._ruling(position))
         blocked = {vm.id for vm in finding.blocking} if finding else set()
         covered = covered and host.has_capacity
-        at_risk = [] if host.excluded else [vm for vm in vms if vm.id in blocked] if covered else vms
+        at_risk = [] if host.excluded else vms
+        if covered:
+            # A spare has no reason of its own, but the VMs still on it may have.
+            shortcoming = self._shortcoming(position) if status is Status.SPARE else finding
+            left_behind = {vm.id for vm in shortcoming.blocking} if shortcoming else set()
+            at_risk = [vm for vm in vms if vm.id in left_behind]
         reason = finding.reason if finding else None
         partition = self._dropouts.partition_of.get(host.name)
         before = self._circumstances.previous.get(host.name)
@@ -105,7 +110,7 @@ class HostJudge:
 
         occupied, protected = has(links.occupied, position), has(self._cover.protected, position)
         if host.name in self._spares:
-            return _Ruling(Status.SPARE, covered=protected and occupied and not self._shortcoming(position))
+            return _Ruling(Status.SPARE, covered=protected and occupied)
         if not occupied and not (host.name in self._dropouts.partition_of and has(links.empty, position)):
             return _Ruling(Status.IDLE, self._dropouts.of_empty(position))
         if not protected:
