@@ -13,7 +13,7 @@ CLOUD = ("--os-cloud", "admin")
 @pytest.fixture
 def busy(openstack):
     """a and b could fail over to c. Nothing can take the VM of large."""
-    openstack.aggregate("payroll", ["a", "b", "c"], {"availability_zone": '"east"', "tier": "gold"})
+    openstack.aggregate("payroll", ["a", "b", "c"], {"availability_zone": "harbour", "tier": "gold"})
     openstack.boot_all("ab", openstack.flavor("ledger", extra_specs={"aggregate_instance_extra_specs:tier": "gold"}))
     openstack.boot("large", openstack.flavor("wide", 16))
     return openstack
@@ -50,7 +50,7 @@ def test_a_clouds_name_is_all_that_plan_explain_run_and_accept_need(busy, start,
 
 def test_a_capture_replays_the_cloud_and_an_anonymous_one_has_none_of_its_names(busy, cloud, tmp_path):
     busy.disable("c", HOLD_REASON)
-    (moved,) = busy.boot("a", "ledger", group=busy.group("anti-affinity", 2), availability_zone="east")
+    (moved,) = busy.boot("a", "ledger", group=busy.group("anti-affinity", 2), availability_zone="harbour")
     busy.act(moved, "migrate", {"host": "b"})
     filters = f"{FILTERS},AcmeFilter"
     live = plan(*CLOUD, "--nova-filters", filters)
@@ -62,7 +62,18 @@ def test_a_capture_replays_the_cloud_and_an_anonymous_one_has_none_of_its_names(
 
     path = capture(tmp_path / "anonymous.json", *CLOUD, "--nova-filters", filters, "--anonymize")
     assert list(statuses(plan(path)).values()) == list(statuses(live).values())
-    names = ("payroll", "east", "tier", "gold", "ledger", "Acme", "large", moved, busy.projects["admin"], busy.password)
+    names = (
+        "payroll",
+        "harbour",
+        "tier",
+        "gold",
+        "ledger",
+        "Acme",
+        "large",
+        moved,
+        busy.projects["admin"],
+        busy.password,
+    )
     assert [name for name in names if name in path.read_text()] == []
 
 
