@@ -8,7 +8,7 @@ demo: $(READY)  ## Run sparehost over a made-up cloud
 	$(BIN)/sparehost demo
 
 test: lint  ## Lint, then run the tests
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-long: $(READY)  ## Soaks and kill loops
 	$(BIN)/pytest -m long

@@ -42,6 +42,15 @@ def store_kind(settings: Settings) -> StoreKind:
     return settings.store or (StoreKind.KUBERNETES if is_live(settings) else StoreKind.SQLITE)
 
 
+def asks_cortex(settings: Settings) -> bool:
+    return bool(settings.scheduler_url) and settings.scheduler is not SchedulerKind.BUILTIN
+
+
+def cortex_holds(settings: Settings) -> bool:
+    """Whether the scheduler reads our store, and so keeps new VMs off the spares."""
+    return asks_cortex(settings) and store_kind(settings) is StoreKind.KUBERNETES
+
+
 def open_cluster(settings: Settings, stack: ExitStack) -> "Cluster":
     from sparehost.kube.client import Cluster
 

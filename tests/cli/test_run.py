@@ -124,3 +124,9 @@ def test_kill_9_at_any_moment_loses_no_reservation_and_gives_no_false_verdict(ru
     stored = [reserved(r["targetHost"], r["sourceHosts"], r["phase"]) for r in exporter.api("reservations")]
     oracle.check_verdicts(document, exporter.api("plan"), stored)
     assert any(entry["phase"] == "active" for entry in stored)
+
+
+def test_accept_says_when_there_is_nothing_to_accept(run, tmp_path):
+    run().ready()
+    result = sparehost("accept", "--state-dir", tmp_path / "state")
+    assert result.returncode == 0 and "nothing to accept" in result.stdout

@@ -60,6 +60,7 @@ def test_nothing_is_touched_unless_switched_on_for_the_zone(cloud, operator):
     assert (phases(exporter), held(cloud)) == ({"n1": "designated", "n3": "designated"}, set())
     exporter.stop()
 
+    assert "the zone eest" in operator.run("doctor", "--hold", "west,eest").stdout
     exporter = operator.exporter("--hold", "west,eest")
     exporter.until(lambda: [spare["held"] for spare in exporter.api("spares")] == [False, True])
     assert "the zone eest" in exporter.api("status")["problems"][0]["message"]

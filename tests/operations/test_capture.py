@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sparehost.control.memory import MEMORY_KEY, Memory, pack
+from sparehost.control.memory import MEMORY_KEY, Memory
 from sparehost.kube.client import Cluster
 from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES
 from sparehost.model.plan import Census
 from sparehost.model.reservation import Phase, Reservation
 from sparehost.operations import allow_list
+from sparehost.store.documents import pack
 from sparehost.store.kubernetes import ConfigMapState
 from sparehost.store.sqlite import SQLiteStore
 from tests.operations.support import capture, command, dump_of, plan, versions

@@ -55,3 +55,9 @@ def test_a_disabled_host_with_vms_may_use_every_spare_that_takes_them():
         ("y", ["m", "x"]),
     ]
     assert (report["hosts"]["m"]["status"], report["hosts"]["m"]["partition"]) == ("protected", None)
+
+
+def test_a_resource_is_summed_even_if_only_the_target_reports_it():
+    hosts = [host("a"), host("e") | {"capacity": {"cpu": 128, "memory": "1Ti", "VGPU": 1}}]
+    report = plan({"hosts": hosts, "vms": [vm("a", n, specs={"resources:VGPU": "1"}) for n in "12"]})
+    assert report["hosts"]["a"]["reason"] == "targets-too-small"

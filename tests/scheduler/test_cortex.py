@@ -14,6 +14,7 @@ import yaml
 from sparehost.errors import InputError, SchedulerError
 from sparehost.scheduler.carry_over import NEW_KIND
 from sparehost.scheduler.cortex import PATH, CortexScheduler, CortexSettings
+from sparehost.verdict.hosts import CHANGED_SPARE
 from tests.support.cortex import DATA, CortexStandIn
 from tests.support.fleets import as_fleet, host, numbered, reserved, simple, vm, with_vms
 from tests.support.planning import partitions, plan, reservations
@@ -185,5 +186,6 @@ def test_between_passes_old_answers_follow_the_fleet_on_the_safe_side(cortex, tm
     assert [NEW_KIND in rig.report["hosts"][name]["caveats"] for name in "ab"] == [False, True]
     rig.change(document | {"hosts": [*document["hosts"][:2], host("e")]})
     assert (rig.verdict("a")[0], rig.verdict("b")[0]) == ("unprotected", "protected")
+    assert CHANGED_SPARE in rig.report["hosts"]["b"]["caveats"]
     assert len(cortex.questions) == asked
     rig.store.close()

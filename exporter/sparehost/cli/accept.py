@@ -4,7 +4,7 @@ import time
 from contextlib import ExitStack, closing
 
 from sparehost.config.settings import Settings, StoreKind
-from sparehost.control.memory import ACCEPT_SECONDS, MEMORY_KEY, Memory, load, request_acceptance
+from sparehost.control.memory import ACCEPT_SECONDS, recall, request_acceptance
 from sparehost.errors import InputError
 from sparehost.model.units import format_duration
 from sparehost.report.activity import Mode
@@ -17,14 +17,15 @@ def accept_fleet(settings: Settings) -> list[str]:
     """Returns what to tell the operator."""
     with ExitStack() as stack:
         state, place = _open_state(settings, stack)
-        memory = load(state, MEMORY_KEY, Memory) if state else None
+        memory = recall(state) if state else None
         if state is None or memory is None:
             raise InputError(f"no exporter has left state in {place}; give the same store as to `sparehost run`")
         request_acceptance(state, time.time())
-    frozen = [f"Zone {zone} is frozen: {detail}." for zone, detail in sorted(memory.frozen.items())]
+    if not memory.frozen:
+        return ["No zone was frozen at the exporter's last report, so there is nothing to accept."]
     return [
-        *(frozen or ["No zone was frozen at the exporter's last report."]),
-        "Accepted. The exporter's next pass takes the fleet as it is; in a freeze it starts one now.",
+        *(f"Zone {zone} is frozen: {detail}." for zone, detail in sorted(memory.frozen.items())),
+        "Accepted. The exporter now starts a pass that takes the fleet there as it is.",
         f"If no pass completes within {format_duration(ACCEPT_SECONDS)}, the acceptance lapses.",
     ]
 

@@ -23,9 +23,10 @@ from sparehost.moves.keeper import Keeper
 from sparehost.moves.switches import check_switches, touches_nova
 from sparehost.report.activity import Mode
 from sparehost.scheduler.base import Scheduler
-from sparehost.scheduler.builtin import BuiltinScheduler
 from sparehost.serving import serving, stop_signal
 from sparehost.sources import (
+    asks_cortex,
+    cortex_holds,
     is_live,
     open_cloud,
     open_cluster,
@@ -89,8 +90,7 @@ def wire(settings: Settings, stack: ExitStack) -> Wiring:
         raise InputError("with both --fleet and --kubeconfig, say where reservations go: --store sqlite or kubernetes")
     metrics = LoopMetrics()
     scheduler = open_scheduler(settings, metrics.requested)
-    held = scheduler.name != BuiltinScheduler.name and store_kind(settings) is StoreKind.KUBERNETES
-    check_switches(settings, reads_nova=reads_cloud(settings), held_by_cortex=held)
+    check_switches(settings, reads_nova=reads_cloud(settings), held_by_cortex=cortex_holds(settings))
     if is_live(settings) or store_kind(settings) is StoreKind.KUBERNETES:
         return _wire_to_cluster(settings, stack, scheduler, metrics)
     store = open_sqlite(settings, stack)
@@ -137,7 +137,7 @@ def _wire_to_cluster(settings: Settings, stack: ExitStack, scheduler: Scheduler,
     if not in_cluster:
         local = open_sqlite(settings, stack)
         return Wiring(inventory, scheduler, local, local, local, metrics=metrics)
-    held = scheduler.name != BuiltinScheduler.name
+    held = asks_cortex(settings)
     if observing:
         source = stack.enter_context(closing(KubernetesReservations(cluster)))
         return Wiring(inventory, scheduler, source, None, open_sqlite(settings, stack), metrics=metrics, held=held)

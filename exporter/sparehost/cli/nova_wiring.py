@@ -42,7 +42,7 @@ def attach_nova(
             look_again=look_again,
         )
         keeper = Keeper(parts, settings)
-    if token_file := getattr(settings, "evacuation_token_file", None):
+    if token_file := settings.evacuation_token_file:
         read_token(token_file)
         read_fleet = partial(inventory.snapshot, afresh=True)
         locks = _locks(settings, stack)

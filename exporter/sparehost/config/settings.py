@@ -202,6 +202,7 @@ class Settings:
     drain: tuple[str, ...] = _setting((), str, "ZONE,...", "Migrate VMs off held spares, in these zones or `all`.")
     drain_concurrency: int = _count(2, "Migrations under way at once.", _concurrency)
     drain_attempts: int = _count(3, "Failed migrations of one VM after which its drain has failed.", _concurrency)
+    evacuation_token_file: Path | None = _file("Let callers with this bearer token evacuate through the API.")
     move_timeout: float = _duration("1h", "Limit for one migration or evacuation.", _period)
 
     listen: Address | None = _address(

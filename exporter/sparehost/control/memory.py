@@ -10,8 +10,7 @@ from sparehost.model.plan import Census, History, Plan, Policy
 from sparehost.model.reservation import Breakage, Reservation
 from sparehost.planner.freeze import take_censuses
 from sparehost.store.base import StateStore
-from sparehost.store.documents import load as load
-from sparehost.store.documents import pack as pack
+from sparehost.store.documents import load, pack
 from sparehost.verdict.hosts import Standing
 
 MEMORY_KEY = "memory"
@@ -33,6 +32,9 @@ class Memory(msgspec.Struct):
     """For each in-use reservation whose source is empty or up."""
     standings: dict[str, Standing] = {}
     frozen: dict[str, str] = {}
+
+    def save(self, state: StateStore) -> None:
+        state.save(MEMORY_KEY, pack(self))
 
     def history(self, settings: Settings, fleet: Fleet, now: float) -> History:
         due = {host for host, since in self.surplus_since.items() if now - since >= settings.release_delay}
@@ -75,9 +77,13 @@ class _Acceptance(msgspec.Struct):
     zones: list[str]
 
 
+def recall(state: StateStore) -> Memory | None:
+    return load(state, MEMORY_KEY, Memory)
+
+
 def request_acceptance(state: StateStore, now: float) -> None:
     """It covers the zones that are frozen now, and never a disaster that is still to come."""
-    if zones := sorted((load(state, MEMORY_KEY, Memory) or Memory()).frozen):
+    if zones := sorted((recall(state) or Memory()).frozen):
         state.save(ACCEPT_KEY, pack(_Acceptance(now, zones)))
 
 

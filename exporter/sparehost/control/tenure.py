@@ -47,7 +47,7 @@ class Tenure:
     def __init__(self, wiring: Wiring, settings: Settings) -> None:
         self._wiring = wiring
         self._settings = settings
-        self._memory = memory.load(wiring.state, memory.MEMORY_KEY, memory.Memory) or memory.Memory()
+        self._memory = memory.recall(wiring.state) or memory.Memory()
         self._saved_memory = msgspec.json.encode(self._memory)
         self._reconciler = Reconciler(self._memory, settings.grace_period)
         self._contests = Contests()
@@ -278,6 +278,6 @@ class Tenure:
 
     def _save(self) -> None:
         if (encoded := msgspec.json.encode(self._memory)) != self._saved_memory:
-            self._wiring.state.save(memory.MEMORY_KEY, memory.pack(self._memory))
+            self._memory.save(self._wiring.state)
             self._saved_memory = encoded
         self.journal.save()

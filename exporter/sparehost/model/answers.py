@@ -20,3 +20,5 @@ class Answers(Struct, frozen=True):
     """The scheduler's message for each kind that it refused to judge."""
     caveats: Mapping[Kind, tuple[str, ...]] = {}
     """What an answer does not take into account."""
+    changed: HostSet = 0
+    """Hosts that are no longer as the scheduler saw them."""

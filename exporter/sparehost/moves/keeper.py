@@ -15,10 +15,9 @@ from sparehost.moves.board import Board, DrainNews
 from sparehost.moves.drainer import Drainer
 from sparehost.moves.holds import Holder
 from sparehost.moves.migrations import Migrations
-from sparehost.moves.switches import ALL
+from sparehost.moves.switches import unknown_zones
 from sparehost.openstack.nova import Nova
 from sparehost.store.base import Leadership, ReservationSource, StateStore
-from sparehost.text import listed
 from sparehost.verdict.judge import Judgement
 
 log = logging.getLogger(__name__)
@@ -77,9 +76,7 @@ class Keeper:
             return DrainNews(moving=frozenset(migrations.flights))
         trouble = self._settle_holds(judgement)
         news = Drainer(migrations, settings, held_by_cortex=parts.held_by_cortex).advance(judgement, now)
-        if unknown := sorted({*settings.hold, *settings.drain} - {ALL, *judgement.report.zones}):
-            trouble = f"--hold or --drain names the zone {listed(unknown)}, which has no host"
-        return replace(news, trouble=trouble)
+        return replace(news, trouble=trouble or unknown_zones(settings, judgement.report.zones))
 
     def _settle_holds(self, judgement: Judgement) -> str | None:
         """One host that cannot be held does not stop the others. Returns the last error."""

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sparehost.config.settings import Settings
 from sparehost.errors import InputError
 from sparehost.report.activity import Mode
+from sparehost.text import listed
 
 ALL = "all"
 
@@ -14,7 +15,13 @@ def covers(zones: Collection[str], zone: str) -> bool:
 
 
 def touches_nova(settings: Settings) -> bool:
-    return bool(settings.hold or settings.drain or getattr(settings, "evacuation_token_file", None))
+    return bool(settings.hold or settings.drain or settings.evacuation_token_file)
+
+
+def unknown_zones(settings: Settings, zones: Collection[str]) -> str | None:
+    """A misspelt zone would otherwise just go unheld."""
+    unknown = sorted({*settings.hold, *settings.drain} - {ALL, *zones})
+    return f"--hold or --drain names the zone {listed(unknown)}, which has no host" if unknown else None
 
 
 def check_switches(settings: Settings, *, reads_nova: bool, held_by_cortex: bool) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from sparehost.config.settings import OPTIONS, Settings, StoreKind
-from sparehost.control.memory import MEMORY_KEY, Memory, load
+from sparehost.control.memory import Memory, recall
 from sparehost.errors import ClusterError, SetupError
 from sparehost.inventory.files import Contents, read_contents
 from sparehost.model.fleet import Fleet
@@ -80,7 +80,7 @@ def _read_store(settings: Settings, fleet: Fleet) -> _Stored:
 
         if (settings.state_folder / FILE_NAME).exists():
             with closing(SQLiteStore(settings.state_folder, read_only=True)) as store:
-                memory = load(store, MEMORY_KEY, Memory)
+                memory = recall(store)
                 return _Stored(store.reservations() or fleet.reservations, (), memory or Memory())
     return _Stored(fleet.reservations, (), Memory())
 
@@ -98,7 +98,7 @@ def _read_cluster_store(settings: Settings, fleet: Fleet) -> _Stored:
             # A CRD that is too old for our reservations is just where the slot-based ones are.
             return _Stored(fleet.reservations, () if error.status == 404 else list_slots(cluster), Memory())
         try:
-            memory = load(ConfigMapState(cluster), MEMORY_KEY, Memory)
+            memory = recall(ConfigMapState(cluster))
         except ClusterError as error:
             if error.status != 403:
                 raise

@@ -1,7 +1,7 @@
 """Step 1: which host could take over all the VMs of which other."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -48,6 +48,7 @@ class Links:
         self.targets = self.up & sized
         self.empty = self.targets & ~self.occupied
 
+        self._reported = {resource for host in self.hosts for resource in host.capacity} - {"cpu", "memory"}
         self._shared: dict[HostSet, HostSet] = {}
         self.workloads = [self._workload(host) for host in self.hosts]
         self.doubtful = set_of(i for i, _ in included if self.workloads[i].unanswered) | (
@@ -81,7 +82,7 @@ class Links:
 
     def _workload(self, host: Host) -> Workload:
         vms = self.fleet.vms[host.name]
-        load = _requested(host, vms) if self.fleet.nova else _load(host, vms)
+        load = _requested(host, vms) if self.fleet.nova else _load(vms, self._reported)
         if not vms or host.excluded:
             return Workload(load, {}, 0, ())
         accepted, previous, unanswered = self.targets & self.zones[host.zone] & self._cells[host.cell], None, []
@@ -103,11 +104,11 @@ def _comparable(host: Host, resource: str) -> int:
     return host.capacity.get(resource, 0) - (MEMORY_SLACK if resource == "memory" else 0)
 
 
-def _load(host: Host, vms: Sequence[VM]) -> Resources:
+def _load(vms: Sequence[VM], reported: Collection[str]) -> Resources:
     flavors = [vm.kind.flavor for vm in vms if vm.kind is not None]
     load = {"cpu": sum([f.vcpus for f in flavors]), "memory": sum([f.memory_mb for f in flavors]) * MIB}
-    # Other resources can be compared only where the inventory reports them.
-    for resource in host.capacity.keys() - load.keys():
+    # A resource that no host reports cannot be compared, and is a caveat instead.
+    for resource in reported:
         if amount := sum(other_resources(flavor).get(resource, 0) for flavor in flavors):
             load[resource] = amount
     return load

@@ -35,7 +35,7 @@ def carry_over(answers: Answers, fleet: Fleet) -> Answers:
         elif kind not in answers.rejected:
             accepted[kind] = by_rules
             caveats[kind] = (NEW_KIND,)
-    return Answers(answers.scheduler, rules.hosts, accepted, answers.rejected, caveats)
+    return Answers(answers.scheduler, rules.hosts, accepted, answers.rejected, caveats, changed)
 
 
 def _profile(host: Host) -> tuple[object, ...]:

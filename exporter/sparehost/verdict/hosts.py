@@ -20,6 +20,7 @@ from sparehost.verdict.dropout import Dropouts, frozen
 from sparehost.verdict.finding import Finding
 
 UNHELD = "Nothing keeps new VMs off a spare, so it is ready only for as long as it happens to stay empty."
+CHANGED_SPARE = "Its spare has changed since the last pass, and only the built-in rules have checked it since."
 
 _COVER_RANKS = {Status.PENDING: 1, Status.PARTIAL: 2, Status.PROTECTED: 3}
 
@@ -61,6 +62,8 @@ class HostJudge:
         self._spares = {reservation.target for reservation in cover.stored}
         self._ready_counts = cover.ready_counts()
         self._with_held_spare = union(own for spare, own in cover.protects.items() if links.hosts[spare].held)
+        unchanged = (own for spare, own in cover.protects.items() if not has(links.answers.changed, spare))
+        self._with_changed_spares_only = cover.protected & ~union(unchanged)
         self._routing = self._routing_caveats() if circumstances.held else {}
 
     def verdict(self, position: int) -> HostVerdict:
@@ -170,6 +173,8 @@ class HostJudge:
         if status is Status.EXCLUDED:
             return ()
         caveats = set(self._routing.get(position, ()))
+        if has(self._with_changed_spares_only, position):
+            caveats.add(CHANGED_SPARE)
         if by_kind := links.answers.caveats:
             caveats.update(caveat for vm in links.fleet.vms[name] if vm.kind for caveat in by_kind.get(vm.kind, ()))
         if not self._circumstances.held and self._relies_on_unheld_spare(position, status):

@@ -4,21 +4,23 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 
-from sparehost.config.settings import SchedulerKind, Settings
-from sparehost.control.memory import MEMORY_KEY, Memory, load
-from sparehost.errors import ClusterError, SparehostError
+from sparehost.config.settings import Settings
+from sparehost.control.memory import recall
+from sparehost.errors import ClusterError, InputError, SparehostError
 from sparehost.inventory.cluster import read_cluster
 from sparehost.inventory.files import read_fleet
 from sparehost.kube.client import Cluster
 from sparehost.model.fleet import Fleet
 from sparehost.model.reservation import Reservation
+from sparehost.moves.switches import check_switches, touches_nova, unknown_zones
 from sparehost.operations.doctor.checks import Check, Diagnosis, Outcome, attempted, failed, passed, skipped, warned
 from sparehost.operations.doctor.cluster import check_cluster, connect
 from sparehost.operations.doctor.configuration import check_credentials, check_settings, check_state_folder
 from sparehost.operations.doctor.question import check_scheduler
 from sparehost.operations.doctor.usage import Usage
+from sparehost.reading.secret import read_token
 from sparehost.report.activity import Mode
-from sparehost.sources import reads_cloud
+from sparehost.sources import asks_cortex, cortex_holds, reads_cloud
 from sparehost.store.kubernetes import CONFIG_MAP, ConfigMapState, list_reservations, list_slots
 from sparehost.store.sqlite import FILE_NAME, SQLiteStore
 from sparehost.text import counted, listed
@@ -43,6 +45,8 @@ def examine(settings: Settings, mistakes: Sequence[Check]) -> Diagnosis:
             fleet, inventory = _check_inventory(settings, usage, cluster)
             checks.append(inventory)
         checks.append(check_scheduler(settings, fleet))
+        if touches_nova(settings):
+            checks.append(_check_switches(settings, fleet))
         if not usage.writes_cluster:
             checks += [check_state_folder(settings.state_folder), _check_sqlite(settings)]
         else:
@@ -67,8 +71,19 @@ def _check_with_cloud(settings: Settings, stack: ExitStack) -> tuple[Fleet | Non
     except SparehostError as error:
         remedy = "Check that every cell is up, and that the credential may read all that docs/openstack.md lists."
         return None, [*checks, failed("inventory", error, remedy)]
-    by_rules = not settings.scheduler_url or settings.scheduler is SchedulerKind.BUILTIN
-    return fleet, [*checks, _check_fleet(fleet), *([check_rules(settings, fleet)] if by_rules else [])]
+    return fleet, [*checks, _check_fleet(fleet), *([] if asks_cortex(settings) else [check_rules(settings, fleet)])]
+
+
+def _check_switches(settings: Settings, fleet: Fleet | None) -> Check:
+    def check() -> str:
+        check_switches(settings, reads_nova=reads_cloud(settings), held_by_cortex=cortex_holds(settings))
+        if fleet and (mistake := unknown_zones(settings, {host.zone for host in fleet.hosts.values()})):
+            raise InputError(mistake)
+        if settings.evacuation_token_file:
+            read_token(settings.evacuation_token_file)
+        return "the settings go together. Only a real hold shows whether the credential may write"
+
+    return attempted("changes to Nova", check, "See docs/holding-and-draining.md.")
 
 
 def _check_inventory(settings: Settings, usage: Usage, cluster: Cluster | None) -> tuple[Fleet | None, Check]:
@@ -112,7 +127,7 @@ def _check_sqlite(settings: Settings) -> Check:
         if not os.access(path, os.F_OK) or not path.stat().st_size:
             return f"{path} is not there yet; `run` will create it"
         with closing(SQLiteStore(settings.state_folder, read_only=True)) as store:
-            load(store, MEMORY_KEY, Memory)
+            recall(store)
             return f"{path} holds {counted(len(store.reservations()), 'reservation')}"
 
     return attempted("store", read, "Restore the file from a backup, or give another --state-dir to start anew.")
@@ -121,7 +136,7 @@ def _check_sqlite(settings: Settings) -> Check:
 def _check_config_map(cluster: Cluster) -> Check:
     place = f"the ConfigMap {cluster.namespace}/{CONFIG_MAP}"
     try:
-        memory = load(ConfigMapState(cluster), MEMORY_KEY, Memory)
+        memory = recall(ConfigMapState(cluster))
     except SparehostError as error:
         if _has_its_own_check(error):
             return skipped("store", f"permission to get {place}")
