@@ -246,3 +246,10 @@ def test_a_down_host_that_no_spare_lists_does_not_wait_for_the_interval(planned)
     rig.run_pass()
     assert (rig.report["hosts"]["a"]["landing"], rig.verdict("big")[0]) == ("e", "pending")
     assert not rig.controller.wants_pass()
+
+
+def test_a_reservation_goes_at_once_when_all_its_sources_are_up_and_empty(planned):
+    rig = planned(simple("ab", "e"))
+    rig.change(without_vms(rig.document, "a", "b"))
+    rig.run_pass()
+    assert rig.sources == {}

@@ -47,7 +47,8 @@ class Arranger:
         self._surplus = links.index.set_of(history.surplus)
         self._releasable = links.index.set_of(history.releasable)
         self._picker = Picker(links, policy, barred=in_use | cooling, moving=history.moving)
-        self._excluded = links.index.set_of(host.name for host in links.hosts if host.excluded)
+        included = links.index.set_of(host.name for host in links.hosts if not host.excluded)
+        self._in_maintenance = included & ~links.up & ~links.occupied
         self._timed = timed
         self.cliques = Cliques(links.mutual, timed)
 
@@ -112,8 +113,8 @@ class Arranger:
             if sources := held[spare] & links.into[spare] & links.doubtful:
                 spares[spare] = sources
         for spare in members(lingering & ~set_of(spares)):
-            # Sources that are empty now, as for maintenance, may well need it again.
-            if sources := held[spare] & (links.into[spare] | ~links.occupied & ~self._excluded):
+            # A source that was emptied for maintenance will need it again.
+            if sources := held[spare] & (links.into[spare] | self._in_maintenance):
                 spares[spare] = sources
         self._add_outsiders(spares, held)
         return Layout(partitions, spares, needed)
