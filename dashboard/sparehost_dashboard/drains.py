@@ -7,10 +7,10 @@ from sparehost.report.report import Drain
 from sparehost.text import listed
 from sparehost_dashboard.feed import Reading
 from sparehost_dashboard.tables import Column, Row, table
-from sparehost_dashboard.widgets import card, host_link, note
+from sparehost_dashboard.widgets import advice, card, host_link, note
 
 _MOST_ROWS = 8
-_BY_HAND = "sparehost does not drain it. Migrate its VMs, or run with --hold and --drain."
+_BY_HAND = "sparehost does not drain it. It would with --hold and --drain."
 
 
 def drain_card(reading: Reading, partition: str | None, spare: str | None = None) -> list[Component]:
@@ -33,4 +33,4 @@ def _where(drain: Drain) -> Component:
 
 
 def _progress(drain: Drain) -> Component:
-    return html.Span(drain.progress) if drain.progress else html.Span(_BY_HAND, className="soft")
+    return html.Span(drain.progress) if drain.progress else html.Span(advice(_BY_HAND), className="soft")

@@ -1,9 +1,10 @@
 import random
 from collections import Counter
 
+from sparehost.verdict.story import tell
 from tests.support import oracle
 from tests.support.fleets import host, reserved, simple, vm
-from tests.support.planning import plan, reservations
+from tests.support.planning import judged, plan, reservations
 from tests.support.random_fleets import random_fleet, random_policy
 
 GIB = 1024
@@ -75,3 +76,9 @@ def test_no_drain_fills_a_spare_overfills_a_host_or_leaves_the_partition():
             load[homes[entry["id"]]] += entry["flavor"]["memoryMB"]
         assert all(load[h["name"]] <= oracle.memory_mb(h) for h in document["hosts"] if "capacity" in h)
     assert migrations > 100
+
+
+def test_nobody_is_told_to_migrate_vms_for_which_there_is_no_room():
+    document = {"hosts": [host(name, "64Gi") for name in "ab"], "vms": [vm(name, memory_mb=40 * GIB) for name in "ab"]}
+    for name in "ab":
+        assert tell(judged(document), name).remedy.startswith("a cannot be emptied, for no other member has room")

@@ -8,7 +8,7 @@ from sparehost.model.mobility import not_evacuable
 from sparehost.model.units import MIB
 from sparehost.report.details import HostDetail, Outcome, StepResult, VMDetail
 from sparehost.report.reasons import REASONS, STEPS, Reason
-from sparehost.report.report import HostVerdict, PartitionReport, Spare, Status
+from sparehost.report.report import Drain, HostVerdict, PartitionReport, Spare, Status
 from sparehost.text import counted, listed
 from sparehost.verdict.judge import Judgement
 from sparehost.verdict.pairs import differences
@@ -21,7 +21,8 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
     own = next((spare for spare in report.spares if spare.host == name), None)
     ready = [links.hosts[spare].name for spare, hosts in cover.protects.items() if has(hosts, position)]
     partition = next((p for p in report.partitions if p.id == verdict.partition), None)
-    drain = next((drain for drain in report.drains if drain.spare == name), None)
+    awaited = verdict.peer if verdict.reason is Reason.SPARE_NOT_EMPTY else name
+    drain = next((drain for drain in report.drains if drain.spare == awaited), None)
     peer = links.fleet.hosts.get(verdict.peer or "")
     texts = {
         1: _links_text(judgement, position),
@@ -35,7 +36,7 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
         verdict=verdict,
         headline=_headline(name, verdict, ready, own),
         steps=tuple(_step(step, text, verdict, own, bool(spares)) for step, text in texts.items()),
-        remedy=None if drain and drain.progress and drain.fits else _remedy(verdict, own),
+        remedy=_remedy(verdict, drain),
         peer_differences=differences(host, peer) if peer else (),
         spares=spares,
         reservation=own,
@@ -141,16 +142,24 @@ def _ready_text(verdict: HostVerdict, ready: Sequence[str], own: Spare | None) -
     return f"{listed(ready)} {'is' if len(ready) == 1 else 'are'} reserved, up and empty."
 
 
-def _remedy(verdict: HostVerdict, own: Spare | None) -> str | None:
+def _remedy(verdict: HostVerdict, drain: Drain | None) -> str | None:
     advice = REASONS[verdict.reason].remedy if verdict.reason else None
+    if drain is not None:
+        advice = _drain_advice(drain)
     if verdict.reason is Reason.ONE_WAY_LINKS and verdict.state is not HostState.UP:
         advice = "Enable it again, or migrate its VMs away." if verdict.state is HostState.DISABLED else None
     if verdict.status is Status.DOWN:
         where = f"onto {verdict.landing}" if verdict.landing else "wherever the scheduler finds room"
         return f"Make sure that the host is fenced, then evacuate its VMs {where}. {advice or ''}".strip()
-    if own is not None and own.vms and not own.needed_by:
-        return "Migrate its VMs to other members of the partition."
     return advice
+
+
+def _drain_advice(drain: Drain) -> str:
+    if drain.obstacle:
+        return f"{drain.spare} cannot be emptied, for {drain.obstacle}. Mend that, or add an empty host of its kind."
+    if drain.progress:
+        return f"Wait for sparehost to empty {drain.spare}."
+    return f"Migrate the VMs of {drain.spare} to the other members, which have room, or add an empty host of its kind."
 
 
 def _vms(judgement: Judgement, name: str) -> tuple[VMDetail, ...]:
