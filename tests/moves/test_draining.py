@@ -5,6 +5,7 @@ from contextlib import closing
 
 from sparehost.client import ExporterClient
 from sparehost.kube.kinds import VIRTUAL_MACHINES
+from sparehost.openstack.holds import HOLD_REASON
 from sparehost_dashboard.feed import Feed
 from sparehost_dashboard.urls import url
 from tests.dashboard.test_pages import said
@@ -159,3 +160,11 @@ def test_with_cortexs_hold_it_drains_by_the_kubernetes_inventory(cloud, cluster,
         assert result.returncode == 0, result.stderr
         assert whereabouts(cloud, ids.values()) == [("n1", "ACTIVE")] * 2
         exporter.until(lambda: phases(exporter)["n1"] == "in-use")
+
+
+def test_release_names_a_cold_migration_that_was_left_unconfirmed(cloud, operator):
+    [server] = cloud.boot("n1", "small")
+    cloud.disable("n1", HOLD_REASON)
+    cloud.act(server, "migrate", {"host": "n2"})
+    assert f"openstack server migration confirm {server}" in operator.run("release").stdout
+    cloud.act(server, "confirmResize")

@@ -76,6 +76,17 @@ def test_each_vm_ends_as_it_was_and_those_that_cannot_move_are_named(cloud, oper
     assert "paused" in failures[paused] and "hard affinity" in failures[bound] and "the lab failed" in failures[doomed]
     assert whereabouts(cloud, [paused, bound]) == [("n1", "PAUSED"), ("n1", "ACTIVE")]
 
+    cloud.disable("n4", "bad memory")
+    assert "Someone has disabled n4" in operator.run("evacuate", "n1", "--yes", "--force").stderr
+
+    # Its owner rescues the failed VM by hand, and stops it. No later run may start it again.
+    cloud.act(doomed, "os-resetState", {"state": "active"})
+    cloud.nova("DELETE", f"/servers/{doomed}/metadata/lab_fail")
+    cloud.act(doomed, "evacuate", {"host": "n2"}, version="2.95")
+    until(lambda: whereabouts(cloud, [doomed]) == [("n2", "SHUTOFF")])
+    assert outcomes(operator.json("evacuate", "n1", "--yes", code=3)).keys() == {paused, bound}
+    assert whereabouts(cloud, [doomed]) == [("n2", "SHUTOFF")]
+
 
 def test_if_a_tenant_has_taken_the_room_the_rest_go_elsewhere(cloud, operator, protect):
     first, second = sorted(cloud.boot("n1", "large", 2, metadata={"lab_delay": "2"}))

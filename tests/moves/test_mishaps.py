@@ -13,6 +13,7 @@ from sparehost.model.reservation import Phase
 from sparehost.moves.board import Board
 from sparehost.moves.holds import Holder
 from sparehost.moves.keeper import Keeper, KeeperParts
+from sparehost.moves.passenger import Passenger
 from sparehost.openstack.nova import Move, Server
 from sparehost.store.base import SoleWriter
 from tests.support.fleets import simple, with_state
@@ -104,3 +105,53 @@ def test_a_hold_that_crosses_a_claim_is_undone(drain):
     holder.settle("a")
     holder.settle("a")
     assert calls == ["hold", "release"]
+
+
+def test_a_drain_in_which_nothing_can_start_fails_in_the_end(drain):
+    drain.nova.server = lambda vm: Server(vm, "a", "active", "image_uploading", None)
+    drain.tick()
+    assert drain.board.news.progress["a"].startswith("The drain waits, for VM vm-a is busy")
+    drain.tick(3601)
+    assert drain.board.news.failed["a"].startswith("Nothing moved for 1h")
+
+
+def test_a_confirmation_that_is_refused_for_ever_fails_the_drain(drain):
+    def refuse(vm):
+        raise CloudError("the source is down", 409)
+
+    drain.tick()
+    drain.nova.moves["vm-a"], drain.nova.confirm = Move(1, "migration", "finished", "a"), refuse
+    drain.nova.server = lambda vm: Server(vm, "b", "resized", None, None)
+    drain.tick(3601)
+    assert "took longer" in drain.board.news.failed["a"]
+
+
+def passenger(server, move=None, was="active", **calls):
+    nova = SimpleNamespace(latest_move=lambda _: move, server=lambda _: server, release=lambda _: None, **calls)
+    return Passenger(nova, "vm", source="a", was=was, group=None, spare="e", force=False)
+
+
+def test_a_passing_error_does_not_cost_a_vm_its_spare():
+    targets = []
+
+    def evacuate(vm, target, **options):
+        targets.append(target)
+        if len(targets) == 1:
+            raise CloudError("busy", 503)
+
+    one = passenger(Server("vm", "a", "active", None, None), evacuate=evacuate)
+    with pytest.raises(CloudError):
+        one.step()
+    one.step()
+    assert targets == ["e", "e"]
+
+
+@pytest.mark.parametrize(("state", "sent"), [("error", ["e"]), ("active", [])])
+def test_an_open_record_holds_a_vm_back_unless_it_is_in_error(state, sent):
+    targets, record = [], Move(1, "evacuation", "accepted", "a")
+    passenger(Server("vm", "a", state, None, None), record, evacuate=lambda vm, to, **_: targets.append(to)).step()
+    assert targets == sent
+
+
+def test_the_power_of_a_vm_that_someone_else_has_moved_is_left_alone():
+    assert passenger(Server("vm", "b", "active", None, None), was="stopped").step().outcome == "elsewhere"

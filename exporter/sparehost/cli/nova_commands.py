@@ -81,15 +81,18 @@ def release(settings: Settings, dry_run: bool) -> None:
 
     _require_cloud(settings)
     with ExitStack() as stack:
-        hosts = release_all(Nova(open_cloud(settings, stack)), dry_run=dry_run)
+        nova = Nova(open_cloud(settings, stack))
+        hosts = release_all(nova, dry_run=dry_run)
+        unconfirmed = [vm for host in hosts for vm in nova.unconfirmed(host)]
     if settings.output is Output.JSON:
-        print_json({"hosts": list(hosts), "dryRun": dry_run})
+        print_json({"hosts": list(hosts), "unconfirmed": unconfirmed, "dryRun": dry_run})
         return
-    verb, late = (
-        "Would release" if dry_run else "Released",
-        " It is down, so Nova may avoid it for a while once it is back.",
-    )
+    verb = "Would release" if dry_run else "Released"
+    late = " It is down, so Nova may avoid it for a while once it is back."
     _say([f"{verb} {host}.{late if down else ''}" for host, down in hosts.items()] or ["sparehost holds no host."])
+    _say(
+        [f"A cold migration is not confirmed yet. Run `openstack server migration confirm {vm}`." for vm in unconfirmed]
+    )
 
 
 def _require_cloud(settings: Settings) -> None:

@@ -38,6 +38,8 @@ class Claims:
         spare = cover.landings.get(self._host)
         for reservation in stored:
             if reservation.target == spare and reservation.phase in (Phase.ACTIVE, Phase.IN_USE):
+                if self._links.fleet.hosts[reservation.target].state is HostState.DISABLED:
+                    return Landing(None, f"Someone has disabled {spare}, which it had claimed.")
                 return Landing(reservation)
         waiting = cover.waiting(position)
         return Landing(None, waiting.evidence if waiting else "No stored spare takes its VMs.")

@@ -17,13 +17,14 @@ class Drainer:
         self._migrations = migrations
         self._settings = settings
         self._held_by_cortex = held_by_cortex
+        self._stalled_since: dict[str, float] = {}
 
     def advance(self, judgement: Judgement, now: float) -> DrainNews:
         """Start what may be started, and say where each drain stands."""
         hosts = judgement.links.fleet.hosts
         drains = [d for d in judgement.report.drains if covers(self._settings.drain, hosts[d.spare].zone)]
         self._migrations.forget_setbacks_except({spare.host for spare in judgement.report.spares})
-        progress, failed = {}, {}
+        progress, failed, stalled_since = {}, {}, {}
         # The drain that is nearest its end gives cover soonest.
         for drain in sorted(drains, key=lambda drain: drain.vms):
             if hindrance := self._hindrance(judgement, drain, now):
@@ -35,6 +36,12 @@ class Drainer:
             else:
                 self._start(judgement, drain, now)
                 progress[drain.spare] = self._progress(drain)
+                if cause := self._stall(judgement, drain):
+                    since = stalled_since[drain.spare] = self._stalled_since.get(drain.spare, now)
+                    progress[drain.spare] = f"The drain waits, for {cause}."
+                    if now - since > self._settings.move_timeout:
+                        failed[drain.spare] = f"Nothing moved for {format_duration(now - since)}, for {cause}."
+        self._stalled_since = stalled_since
         return DrainNews(progress, frozenset(self._migrations.flights), failed)
 
     def _hindrance(self, judgement: Judgement, drain: Drain, now: float) -> str | None:
@@ -69,7 +76,7 @@ class Drainer:
         vms = {vm.id: vm for vm in judgement.links.fleet.vms[drain.spare]}
         for migration in drain.migrations:
             vm = vms[migration.vm]
-            if sum(not flight.overdue for flight in flights.values()) >= self._settings.drain_concurrency:
+            if self._is_at_its_limit():
                 return
             # Nova checks a group's limit against where its members are, not where they are going.
             group_is_busy = vm.group is not None and any(flight.group == vm.group for flight in flights.values())
@@ -77,6 +84,18 @@ class Drainer:
                 self._migrations.start(
                     vm.id, vm.group, drain.spare, self._home(judgement, drain, vm, migration.to), now
                 )
+
+    def _is_at_its_limit(self) -> bool:
+        flights = self._migrations.flights.values()
+        return sum(not flight.overdue for flight in flights) >= self._settings.drain_concurrency
+
+    def _stall(self, judgement: Judgement, drain: Drain) -> str | None:
+        """Why nothing is moving although everything fits and there is a turn to be had."""
+        if self._is_at_its_limit() or any(f.spare == drain.spare for f in self._migrations.flights.values()):
+            return None
+        if drain.migrations:
+            return f"VM {drain.migrations[0].vm} is busy, or is about to be tried again"
+        return f"VM {judgement.links.fleet.vms[drain.spare][0].id} runs elsewhere, but still takes room on the spare"
 
     def _home(self, judgement: Judgement, drain: Drain, vm: VM, planned: str) -> str:
         """After a failure, try another member if there is one."""

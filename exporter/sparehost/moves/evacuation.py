@@ -15,7 +15,7 @@ from sparehost.model.fleet import Fleet
 from sparehost.model.mobility import not_evacuable
 from sparehost.model.units import format_duration
 from sparehost.moves.claim import Claims, Landing
-from sparehost.moves.passenger import EVACUABLE_STATES, Passenger
+from sparehost.moves.passenger import EVACUABLE_STATES, Passenger, is_under_way
 from sparehost.openstack.nova import Nova, Server
 from sparehost.report.evacuation import EvacuatedVM, Evacuation, EvacuationRequest, EvacuationState, VMOutcome
 from sparehost.scheduler.base import Scheduler
@@ -73,9 +73,9 @@ class Evacuator:
         stuck, crowded, groups = _obstacles(servers, fleet, host)
         # A failed try leaves a VM in error, so what it was before is kept until it has moved.
         remembered = self._remembered()
-        was = remembered | {
-            s.id: remembered.get(s.id, s.state) if s.state == "error" or s.task else s.state for s in servers
-        }
+        was = {s.id: remembered.get(s.id, s.state) if s.state == "error" or s.task else s.state for s in servers}
+        # One that has left is no longer our business, unless it is still arriving.
+        was |= {vm: remembered[vm] for vm in remembered.keys() - was.keys() if is_under_way(nova, vm, host)}
         was = {vm: state for vm, state in sorted(was.items()) if vm not in stuck}
         needs_spare = any(server.id in was for server in servers)
         spare = self._spare(fleet, claim=claim and needs_spare, required=needs_spare)

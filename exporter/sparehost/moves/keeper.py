@@ -45,7 +45,8 @@ class Keeper:
         self._parts = parts
         self._settings = settings
         self._holder = Holder(parts.nova, parts.store, parts.board, settings.hold)
-        self._migrations: tuple[int, Migrations] | None = None
+        self._spell: tuple[int, Migrations, Drainer] | None = None
+        """For one term as the leader. Another may have migrated VMs in between."""
 
     def run(self, stopped: threading.Event) -> None:
         while not stopped.wait(TROUBLE_SECONDS if self._parts.board.news.trouble else TICK_SECONDS):
@@ -63,19 +64,17 @@ class Keeper:
 
     def _work(self, term: int, now: float) -> DrainNews:
         parts, settings = self._parts, self._settings
-        if self._migrations is None or self._migrations[0] != term:
-            self._migrations = (
-                term,
-                Migrations(parts.nova, parts.state, parts.board, parts.metrics, settings.move_timeout),
-            )
-        migrations = self._migrations[1]
+        if self._spell is None or self._spell[0] != term:
+            migrations = Migrations(parts.nova, parts.state, parts.board, parts.metrics, settings.move_timeout)
+            self._spell = term, migrations, Drainer(migrations, settings, held_by_cortex=parts.held_by_cortex)
+        _, migrations, drainer = self._spell
         if migrations.follow(now):
             parts.look_again()
         judgement = parts.trusted()
         if judgement is None:
             return DrainNews(moving=frozenset(migrations.flights))
         trouble = self._settle_holds(judgement)
-        news = Drainer(migrations, settings, held_by_cortex=parts.held_by_cortex).advance(judgement, now)
+        news = drainer.advance(judgement, now)
         return replace(news, trouble=trouble or unknown_zones(settings, judgement.report.zones))
 
     def _settle_holds(self, judgement: Judgement) -> str | None:

@@ -103,9 +103,6 @@ class Migrations:
             self._board.note(flight.spare, "VM migrated", f"VM {vm} has moved to {server.host}.")
         elif move is not None and move.failed and not server.task:
             self._fail(vm, f"Nova's record says {move.status}{f': {server.fault}' if server.fault else ''}", now)
-        elif move is not None and move.awaits_confirmation and server.state == "resized" and not server.task:
-            with _unless_too_late():
-                self._nova.confirm(vm)
         elif age > self._timeout and not flight.overdue:
             # It is followed on, for a cold migration cannot be aborted and may yet need confirming.
             cause = f"it took longer than {format_duration(self._timeout)}"
@@ -114,6 +111,9 @@ class Migrations:
             if move is not None and move.kind == "live-migration":
                 with _unless_too_late():
                     self._nova.abort(vm, move)
+        elif move is not None and move.awaits_confirmation and server.state == "resized" and not server.task:
+            with _unless_too_late():
+                self._nova.confirm(vm)
 
     def _fail(self, vm: str, cause: str, now: float) -> None:
         flight, earlier = self.flights.pop(vm), self.setbacks.get(vm)

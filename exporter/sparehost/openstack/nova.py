@@ -99,6 +99,12 @@ class Nova:
         moves = (Move(e["id"], e["migration_type"], e["status"], e["source_compute"]) for e in entries)
         return max(moves, key=lambda move: move.id, default=None)
 
+    def unconfirmed(self, host: str) -> list[str]:
+        """The VMs whose cold migration off this host is not confirmed yet."""
+        query = {"source_compute": host, "migration_type": "migration"}
+        entries = self._compute.pages("/os-migrations", "migrations", query, VERSION)
+        return sorted(e["instance_uuid"] for e in entries if e["status"] not in _DONE | _FAILED)
+
     def migrate(self, server_id: str, host: str, *, live: bool) -> None:
         """Nova's scheduler checks the host."""
         if live:
