@@ -11,7 +11,7 @@ test: lint  ## Lint, then run the tests
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-long: $(READY)  ## Soaks and kill loops
-	$(BIN)/pytest -m long
+	$(BIN)/pytest -n 2 -m long
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dash import dcc
+from dash import dcc, html
 from dash.development.base_component import Component
 
 from sparehost.report.activity import Pass
 from sparehost.text import timestamp
+from sparehost_dashboard.widgets import attributes
 
 # These read well on light and on dark. The style sheet colours text and grid.
 _CALM, _ALARM = "#5b83e3", "#e5484d"
@@ -60,10 +61,11 @@ def _over_time(name: str, traces: list[dict[str, Any]], y_axis: dict[str, Any]) 
         # Keeps the zoom through a refresh.
         "uirevision": name,
     }
-    return dcc.Graph(
+    graph = dcc.Graph(
         id=name,
         figure={"data": traces, "layout": layout},
         config={"displayModeBar": False, "showTips": False},
         responsive=True,
         style={"height": _HEIGHT},
     )
+    return html.Div(graph, style={"height": _HEIGHT}, **attributes(data_chart=name))

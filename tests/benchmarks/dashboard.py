@@ -16,6 +16,15 @@ from tests.support.waiting import until
 
 SIZES, RUNS = (100, 10_000), 3
 MOST_SECONDS, MOST_BYTES = 2.0, 2_000_000
+CHARTS = "#scheduler-errors .point"
+FOLLOW_FREEZES = """
+window.freeAt = 0;
+new PerformanceObserver((list) => list.getEntries().forEach((task) => (freeAt = task.startTime + task.duration)))
+  .observe({ entryTypes: ["longtask"] });
+"""
+# A page is usable once its content is there and the browser has stopped being busy.
+SHOWN = "sign => document.querySelector(sign) && performance.now()"
+SETTLED = "shown => performance.now() - Math.max(shown, freeAt) > 500 && Math.max(shown, freeAt)"
 
 
 def troubled_cloud(host_count):
@@ -41,7 +50,7 @@ def pages(exporter):
     vm = exporter.api(f"hosts/{other}")["vms"][0]["id"]
     return {
         "Overview": ("", ".verdict"),
-        "Overview, with its charts": ("", "#scheduler-errors .point"),
+        "Overview's charts, from scrolling to them": ("", CHARTS),
         "Graph": ("graph", "#graph canvas"),
         "Graph, largest partition": (f"graph?partition={largest['id']}", "#graph canvas"),
         "Unprotected, by cause": ("unprotected", ".problem"),
@@ -58,9 +67,14 @@ def load(browser, url, path, sign):
     with Visitor(browser, url) as visitor:
         finished = []
         visitor.page.on("requestfinished", lambda request: finished.append(request))
+        visitor.page.add_init_script(FOLLOW_FREEZES)
         visitor.page.goto(f"{url}/{path}", wait_until="commit")
-        seconds = visitor.page.wait_for_function("s => document.querySelector(s) && performance.now()", arg=sign)
-        return seconds.json_value() / 1000, max(request.sizes()["responseBodySize"] for request in list(finished))
+        start = 0
+        if sign == CHARTS:
+            start = visitor.page.locator("[data-chart]").last.evaluate("e => (e.scrollIntoView(), performance.now())")
+        shown = visitor.page.wait_for_function(SHOWN, arg=sign).json_value()
+        usable = visitor.page.wait_for_function(SETTLED, arg=shown).json_value()
+        return (usable - start) / 1000, max(request.sizes()["responseBodySize"] for request in list(finished))
 
 
 def measure(browser, host_count):

@@ -159,3 +159,17 @@ def test_the_chosen_theme_outlasts_a_reload(visitor):
     light = page.evaluate("getComputedStyle(document.body).color")
     page.get_by_label("Switch between light and dark").click()
     assert visitor.open("unprotected").evaluate("getComputedStyle(document.body).color") != light
+
+
+def test_the_overview_refreshes_without_plotly_until_a_chart_comes_into_view(visitor):
+    requests = []
+    visitor.page.on("request", lambda request: requests.append(request.url))
+    visitor.page.add_init_script("setInterval(() => dispatchEvent(new Event('pointermove')), 100)")
+    page = visitor.open()
+    expect(page.locator("[data-chart]")).to_have_count(2)
+    for _ in range(2):
+        with page.expect_response("**/_dash-update-component"):
+            pass
+    assert not [url for url in requests if "plotly.min.js" in url]
+    page.locator("[data-chart]").first.scroll_into_view_if_needed()
+    expect(page.locator("#pass-times .point")).to_be_visible()

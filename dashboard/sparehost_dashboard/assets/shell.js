@@ -91,12 +91,6 @@
     document.querySelector(".top input").select();
   });
 
-  // Dash would ask for Plotly only after it has drawn the page.
-  if (location.origin + location.pathname === document.baseURI) {
-    const href = "_dash-component-suites/plotly/package_data/plotly.min.js";
-    document.head.append(Object.assign(document.createElement("link"), { rel: "preload", as: "script", href }));
-  }
-
   // A laptop that wakes up must not show last night's verdicts, even for a second.
   document.addEventListener("visibilitychange", watch);
   setInterval(watch, 500);

@@ -1,0 +1,19 @@
+// Plotly's script freezes the page for a second as it starts. So it waits until a chart comes into view, or the
+// reader has left mouse and keyboard alone for a while. Dash awaits whatever it finds in window.Plotly.
+window.Plotly = new Promise((resolve) => {
+  const QUIET_MS = 3000;
+  let busyAt = Date.now();
+  for (const type of ["pointermove", "pointerdown", "keydown"]) addEventListener(type, () => (busyAt = Date.now()));
+
+  const timer = setInterval(() => {
+    const chart = document.querySelector("[data-chart]");
+    if (!chart) busyAt = Date.now();
+    else if (chart.getBoundingClientRect().top < innerHeight || Date.now() - busyAt > QUIET_MS) load();
+  }, 100);
+
+  function load() {
+    clearInterval(timer);
+    const src = "_dash-component-suites/plotly/package_data/plotly.min.js";
+    document.head.append(Object.assign(document.createElement("script"), { src, onload: () => resolve() }));
+  }
+});
