@@ -1,9 +1,15 @@
 import random
 from collections import Counter
 
+from msgspec.structs import replace
+
+from sparehost.model.fleet import Fleet
+from sparehost.planner.drains import Room
+from sparehost.planner.links import Links
+from sparehost.scheduler.builtin import answer_by_rules
 from sparehost.verdict.story import tell
 from tests.support import oracle
-from tests.support.fleets import host, reserved, simple, vm
+from tests.support.fleets import as_fleet, host, reserved, simple, vm
 from tests.support.planning import judged, plan, reservations
 from tests.support.random_fleets import random_fleet, random_policy
 
@@ -82,3 +88,10 @@ def test_nobody_is_told_to_migrate_vms_for_which_there_is_no_room():
     document = {"hosts": [host(name, "64Gi") for name in "ab"], "vms": [vm(name, memory_mb=40 * GIB) for name in "ab"]}
     for name in "ab":
         assert tell(judged(document), name).remedy.startswith("a cannot be emptied, for no other member has room")
+
+
+def test_a_vm_that_is_on_its_way_is_not_given_room_a_second_time():
+    fleet = as_fleet({"hosts": [host(name, "64Gi") for name in "ab"], "vms": [vm("a", memory_mb=40 * GIB)]})
+    [own] = fleet.vms["a"]
+    fleet = Fleet.of(fleet.hosts.values(), [own, replace(own, host="b", shadow=True)])
+    assert Room(Links(fleet, answer_by_rules(fleet)), "ab", {"a"}).empty("a").moves == [(own, "b")]

@@ -49,6 +49,7 @@ def evacuate(settings: Settings, host: str, dry_run: bool, yes: bool, force: boo
         if not dry_run:
             if not yes and any(vm.outcome is VMOutcome.WAITING for vm in evacuation.vms):
                 _ask(host)
+            _say([""], aside=as_json)
             said = set(evacuation.vms)
             for evacuation in evacuator.run():
                 ended = [vm for vm in evacuation.vms if vm not in said and vm.outcome is not VMOutcome.WAITING]

@@ -34,6 +34,9 @@ class Room:
             for i in positions
             if i is not None and has(links.targets, i) and not has(links.doubtful, i)
         }
+        names = (links.hosts[i].name for i in self._free)
+        self._bound_for = {vm.id: name for name in names for vm in links.fleet.vms[name] if vm.shadow}
+        """VMs that are on their way to a member, and take room there already."""
         self._arrivals: Counter[tuple[int, str]] = Counter()
 
     def empty(self, spare: str) -> Placement:
@@ -47,10 +50,13 @@ class Room:
             if vm.id in pinned or vm.state not in (*LIVE_STATES, VMState.STOPPED):
                 obstacle = f"VM {vm.id} cannot be migrated ({pinned.get(vm.id, vm.state)})"
                 return Placement((), obstacle, hopeless=vm.state not in _PASSING_STATES)
-        vms.sort(key=lambda vm: -_needs(vm)["memory"])
+        under_way = [(vm, self._bound_for[vm.id]) for vm in vms if vm.id in self._bound_for]
+        vms = sorted((vm for vm in vms if vm.id not in self._bound_for), key=lambda vm: -_needs(vm)["memory"])
         # Spreading is kinder to the hosts. Packing finds room where spreading leaves only scraps.
-        spread = self._place_all(vms, roomiest_first=True)
-        return self._place_all(vms, roomiest_first=False) if spread.obstacle else spread
+        placement = self._place_all(vms, roomiest_first=True)
+        if placement.obstacle:
+            placement = self._place_all(vms, roomiest_first=False)
+        return placement if placement.obstacle else Placement([*under_way, *placement.moves])
 
     def other_home(self, vm: VM, tried: Collection[str]) -> str | None:
         """The roomiest host for one VM that is not among those `tried`."""

@@ -83,7 +83,7 @@ def _check_switches(settings: Settings, fleet: Fleet | None) -> Check:
             read_token(settings.evacuation_token_file)
         return "the settings go together. Only a real hold shows whether the credential may write"
 
-    return attempted("changes to Nova", check, "See docs/holding-and-draining.md.")
+    return attempted("nova-changes", check, "See docs/holding-and-draining.md.")
 
 
 def _check_inventory(settings: Settings, usage: Usage, cluster: Cluster | None) -> tuple[Fleet | None, Check]:
