@@ -32,6 +32,11 @@ def scheduler_errors(passes: Sequence[Pass]) -> Component:
     return _over_time("scheduler-errors", [trace], few)
 
 
+def frame(chart: Component | None, label: str) -> Component:
+    """It keeps its place while the browser has no Plotly yet."""
+    return html.Div(chart, role="img", style={"height": _HEIGHT}, **attributes(aria_label=label, data_chart=""))
+
+
 def _series(name: str, passes: Sequence[Pass], values: Sequence[float], colour: str, hover: str) -> dict[str, Any]:
     return {
         "type": "scatter",
@@ -61,11 +66,10 @@ def _over_time(name: str, traces: list[dict[str, Any]], y_axis: dict[str, Any]) 
         # Keeps the zoom through a refresh.
         "uirevision": name,
     }
-    graph = dcc.Graph(
+    return dcc.Graph(
         id=name,
         figure={"data": traces, "layout": layout},
         config={"displayModeBar": False, "showTips": False},
         responsive=True,
         style={"height": _HEIGHT},
     )
-    return html.Div(graph, style={"height": _HEIGHT}, **attributes(data_chart=name))

@@ -54,7 +54,8 @@ def add_refresh_callback(app: Dash, feed: Feed, prefix: str) -> None:
     )
     def refresh(path: str | None, search: str | None, tick: Any, shown: Any) -> list[Content]:
         page_name = f"{path or ''}/".removeprefix(prefix)
-        view, reading = View.parse(page_name, search or "", int((tick or {}).get("width", 1280))), feed.read()
+        browser, reading = tick or {}, feed.read()
+        view = View.parse(page_name, search or "", int(browser.get("width", 1280)), bool(browser.get("plotly")))
         page = render(reading, view)
         padding = [None] * (len(_SECTIONS) - len(page.sections))
         contents = dict(zip(_PLACES, [*_frame(reading, view), *page.sections, *padding], strict=True))

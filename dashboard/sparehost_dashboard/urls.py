@@ -22,10 +22,11 @@ class View:
     query: Mapping[str, str]
     width: int = 1280
     """Of the browser's window."""
+    has_plotly: bool = True
 
     @classmethod
-    def parse(cls, page: str, search: str, width: int = 1280) -> Self:
-        return cls(page.strip("/"), dict(parse_qsl(search.removeprefix("?"))), width)
+    def parse(cls, page: str, search: str, width: int = 1280, has_plotly: bool = True) -> Self:
+        return cls(page.strip("/"), dict(parse_qsl(search.removeprefix("?"))), width, has_plotly)
 
     def __getitem__(self, name: str) -> str:
         return self.query.get(name, "")

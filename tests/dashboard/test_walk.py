@@ -168,7 +168,7 @@ def test_the_overview_refreshes_without_plotly_until_a_chart_comes_into_view(vis
     page = visitor.open()
     expect(page.locator("[data-chart]")).to_have_count(2)
     for _ in range(2):
-        with page.expect_response("**/_dash-update-component"):
+        with page.expect_response(lambda response: "_dash-update-component" in response.url):
             pass
     assert not [url for url in requests if "plotly.min.js" in url]
     page.locator("[data-chart]").first.scroll_into_view_if_needed()

@@ -1,6 +1,7 @@
 // Plotly's script freezes the page for a second as it starts. So it waits until a chart comes into view, or the
-// reader has left mouse and keyboard alone for a while. Dash awaits whatever it finds in window.Plotly.
-window.Plotly = new Promise((resolve) => {
+// reader has left mouse and keyboard alone for a while. The server leaves the charts out until then, because Dash
+// refreshes nothing while one of them waits for its script.
+(() => {
   const QUIET_MS = 3000;
   let busyAt = Date.now();
   for (const type of ["pointermove", "pointerdown", "keydown"]) addEventListener(type, () => (busyAt = Date.now()));
@@ -14,6 +15,6 @@ window.Plotly = new Promise((resolve) => {
   function load() {
     clearInterval(timer);
     const src = "_dash-component-suites/plotly/package_data/plotly.min.js";
-    document.head.append(Object.assign(document.createElement("script"), { src, onload: () => resolve() }));
+    document.head.append(Object.assign(document.createElement("script"), { src, onload: window.sparehost.ask }));
   }
-});
+})();

@@ -12,7 +12,7 @@
   function ask() {
     waiting = true;
     askedAt = Date.now();
-    window.dash_clientside.set_props("tick", { data: { at: askedAt, width: root.clientWidth } });
+    window.dash_clientside.set_props("tick", { data: { at: askedAt, width: root.clientWidth, plotly: !!window.Plotly } });
   }
 
   // Dash drops the reply to a request once a newer one is sent, so a fixed timer would starve a slow page.
@@ -94,7 +94,7 @@
   // A laptop that wakes up must not show last night's verdicts, even for a second.
   document.addEventListener("visibilitychange", watch);
   setInterval(watch, 500);
-  window.sparehost = { ...window.sparehost, go };
+  window.sparehost = { ...window.sparehost, go, ask };
   window.dash_clientside = {
     ...window.dash_clientside,
     sparehost: { shown, width: () => ({ width: root.clientWidth }) },

@@ -45,7 +45,7 @@ def _render(reading: Reading, view: View) -> Page:
         hint = suggestion(view.page, [*_PAGES_OF_A_PLAN, *NAVIGATION]) or "."
         return _apology("No such page", f"There is no page {shortened(view.page, 80)!r}{hint}")
     if reading.snapshot is None:
-        return overview.without_a_plan(reading)
+        return overview.without_a_plan(reading, view)
     return _PAGES_OF_A_PLAN[view.page](reading, reading.snapshot, view)
 
 

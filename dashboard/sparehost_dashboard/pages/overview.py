@@ -14,7 +14,7 @@ from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.headline import Headline, headline, hosts_at_risk
 from sparehost_dashboard.tables import Column, Row, event_list, table
 from sparehost_dashboard.urls import View, url
-from sparehost_dashboard.widgets import Content, Page, advice, ago, attributes, badge, card, host_link, note, tile
+from sparehost_dashboard.widgets import Page, advice, ago, badge, card, host_link, note, tile
 from sparehost_dashboard.words import age, memory, phases, resources, share
 
 _MOST_DOWN, _MOST_PROBLEMS, _MOST_EVENTS, _MOST_WARNINGS = 5, 5, 8, 10
@@ -30,21 +30,21 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         _tiles(reading, snapshot),
         _problems(risks.by_cause(entries[len(down) :])),
         _zones(snapshot),
-        *_passes(reading),
+        *_passes(reading, view),
         card("Recent events", event_list(events, reading.now)),
         _warnings(reading),
     ]
     return Page(told.text, sections)
 
 
-def without_a_plan(reading: Reading) -> Page:
+def without_a_plan(reading: Reading, view: View) -> Page:
     if reading.error is not None:
         why = f"Check that the exporter runs, and that --exporter names it: {reading.client.shown_url}"
         told = Headline(Status.UNPROTECTED, "Protection is unknown: the exporter does not answer.", why)
     else:
         why = "Stored reservations stay as they are. This page fills in when a pass has finished."
         told = Headline(Status.PENDING, "Protection is unknown: there is no plan yet.", why)
-    return Page(told.text, [_verdict(told), *_passes(reading)])
+    return Page(told.text, [_verdict(told), *_passes(reading, view)])
 
 
 def _verdict(told: Headline) -> Component:
@@ -163,14 +163,14 @@ def _meter(part: int, whole: int) -> Component:
     return html.Span(share(part, whole), className=kind, style={"--filled": filled}, title=f"{part:,} of {whole:,}")
 
 
-def _passes(reading: Reading) -> list[Component | None]:
+def _passes(reading: Reading, view: View) -> list[Component | None]:
     passes = (reading.recent("passes", list[Pass]) or [])[::-1]
     if not passes:
         return [None, None]
     errors, aborts = sum(p.scheduler_errors for p in passes), sum(p.aborted is not None for p in passes)
 
     def chart(title: str, figure: Component, summary: str) -> Component:
-        described: Content = html.Div(figure, role="img", **attributes(aria_label=f"{title}: {summary}"))
+        described = charts.frame(figure if view.has_plotly else None, f"{title}: {summary}")
         return card(title, described, aside=html.Span(f"{summary} · UTC", className="soft"), kind="half")
 
     return [
