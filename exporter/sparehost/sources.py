@@ -59,13 +59,18 @@ def open_cluster(settings: Settings, stack: ExitStack) -> "Cluster":
     return cluster
 
 
-def open_cloud(settings: Settings, stack: ExitStack, observe: "Observer | None" = None) -> "Cloud":
+def require_cloud(settings: Settings) -> str:
     if not settings.os_cloud:
         raise InputError("no cloud: give --os-cloud NAME, as named in clouds.yaml")
+    return settings.os_cloud
+
+
+def open_cloud(settings: Settings, stack: ExitStack, observe: "Observer | None" = None) -> "Cloud":
+    name = require_cloud(settings)
 
     from sparehost.openstack.client import Cloud
 
-    cloud = Cloud(settings.os_cloud, settings.os_region, observe)
+    cloud = Cloud(name, settings.os_region, observe)
     stack.callback(cloud.close)
     return cloud
 

@@ -38,8 +38,9 @@ def evacuate(settings: Settings, host: str, dry_run: bool, yes: bool, force: boo
     """
     from sparehost.cli.nova_wiring import evacuation_parts
     from sparehost.moves.evacuation import Evacuator
+    from sparehost.sources import require_cloud
 
-    _require_cloud(settings)
+    require_cloud(settings)
     as_json = settings.output is Output.JSON
     request = EvacuationRequest(host=host, force=force, without_spare=without_spare)
     with ExitStack() as stack:
@@ -80,7 +81,6 @@ def release(settings: Settings, dry_run: bool) -> None:
     from sparehost.openstack.nova import Nova
     from sparehost.sources import open_cloud
 
-    _require_cloud(settings)
     with ExitStack() as stack:
         nova = Nova(open_cloud(settings, stack))
         hosts = release_all(nova, dry_run=dry_run)
@@ -94,11 +94,6 @@ def release(settings: Settings, dry_run: bool) -> None:
     _say(
         [f"A cold migration is not confirmed yet. Run `openstack server migration confirm {vm}`." for vm in unconfirmed]
     )
-
-
-def _require_cloud(settings: Settings) -> None:
-    if not settings.os_cloud:
-        raise InputError("no cloud: give --os-cloud NAME, as named in clouds.yaml")
 
 
 def _ask(host: str) -> None:

@@ -87,7 +87,7 @@ def _read_store(settings: Settings, fleet: Fleet) -> _Stored:
 
 def _read_cluster_store(settings: Settings, fleet: Fleet) -> _Stored:
     from sparehost.kube.crd import check_crd
-    from sparehost.store.kubernetes import ConfigMapState, list_reservations, list_slots
+    from sparehost.store.kubernetes import ConfigMapState, list_reservations
 
     with ExitStack() as stack:
         cluster = open_cluster(settings, stack)
@@ -96,11 +96,12 @@ def _read_cluster_store(settings: Settings, fleet: Fleet) -> _Stored:
         except SetupError as error:
             log.warning("Planning as if nothing were reserved, for %s.", error)
             # A CRD that is too old for our reservations is just where the slot-based ones are.
-            return _Stored(fleet.reservations, () if error.status == 404 else list_slots(cluster), Memory())
+            return _Stored(fleet.reservations, () if error.status == 404 else list_reservations(cluster)[1], Memory())
         try:
             memory = recall(ConfigMapState(cluster))
         except ClusterError as error:
             if error.status != 403:
                 raise
             memory = None
-        return _Stored(list_reservations(cluster) or fleet.reservations, list_slots(cluster), memory or Memory())
+        stored, slots = list_reservations(cluster)
+        return _Stored(stored or fleet.reservations, slots, memory or Memory())

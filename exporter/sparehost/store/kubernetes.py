@@ -144,12 +144,10 @@ class ConfigMapState:
         self._cluster.request(method, path, config_map, timeout=_timeout(self._window))
 
 
-def list_reservations(cluster: Cluster) -> Sequence[Reservation]:
-    return _read_all(_list(cluster)[0])
-
-
-def list_slots(cluster: Cluster) -> Sequence[Slot]:
-    return _list(cluster)[1]
+def list_reservations(cluster: Cluster) -> tuple[Sequence[Reservation], Sequence[Slot]]:
+    """The failover host reservations and the slot-based ones, from one list."""
+    resources, slots = _list(cluster)
+    return _read_all(resources), slots
 
 
 def _list(cluster: Cluster) -> tuple[dict[str, Resource], tuple[Slot, ...]]:

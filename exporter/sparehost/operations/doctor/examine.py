@@ -21,7 +21,7 @@ from sparehost.operations.doctor.usage import Usage
 from sparehost.reading.secret import read_token
 from sparehost.report.activity import Mode
 from sparehost.sources import asks_cortex, cortex_holds, reads_cloud
-from sparehost.store.kubernetes import CONFIG_MAP, ConfigMapState, list_reservations, list_slots
+from sparehost.store.kubernetes import CONFIG_MAP, ConfigMapState, list_reservations
 from sparehost.store.sqlite import FILE_NAME, SQLiteStore
 from sparehost.text import counted, listed
 
@@ -150,7 +150,7 @@ def _check_reservations(settings: Settings, cluster: Cluster | None) -> Iterator
         yield skipped(name, "the cluster")
         return
     try:
-        stored, slots = list_reservations(cluster), list_slots(cluster)
+        stored, slots = list_reservations(cluster)
     except SparehostError as error:
         if _has_its_own_check(error):
             yield skipped(name, "the CRD, and permission to list its resources")
