@@ -31,6 +31,7 @@ _BY_METAVAR: dict[str, Schema] = {
     # Helm's --set gives a fraction as text.
     "0..1": {"type": ["number", "string"], "minimum": 0, "maximum": 1, "pattern": r"^(0?\.[0-9]+|1\.0+|[01])$"},
     "DURATION": {"type": ["number", "string"], "minimum": 0, "pattern": r"^([0-9.]+|([0-9.]+(ms|[dhms]))+)$"},
+    "MAPPING": {"type": "array", "items": _ANY_MAP},
     "URL": {"type": "string", "pattern": "^https?://"},
 }
 

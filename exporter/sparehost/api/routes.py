@@ -98,7 +98,7 @@ def _partition(call: Call) -> PartitionDetail:
 
 
 def _reservations(call: Call) -> list[StoredReservation]:
-    report, _, cover = call.judgement
+    report, _, cover, *_ = call.judgement
     return [
         StoredReservation(
             name=r.name,

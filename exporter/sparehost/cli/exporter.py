@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from sparehost import __version__
 from sparehost.api.app import FaultInjector, create_app
 from sparehost.api.forwarding import Forwarder
+from sparehost.cli.monitor_wiring import attach_monitor
 from sparehost.config.settings import EXPORTER_ADDRESS, Settings, StoreKind
 from sparehost.control.controller import Controller
 from sparehost.control.loops import Loops
@@ -44,6 +45,7 @@ def run_exporter(settings: Settings) -> None:
     stop = stop_signal()
     with ExitStack() as stack:
         wiring = wire(settings, stack)
+        attach_monitor(settings, wiring, stack)
         controller, keeper, dispatcher = Controller(wiring, settings), None, None
         if touches_nova(settings):
             from sparehost.cli.nova_wiring import attach_nova

@@ -13,12 +13,13 @@ from sparehost.config.settings import OPTIONS, Option
 from sparehost.logs import set_up_logging
 
 LOGGING = ("log_format", "log_level")
-POLICY = ("ratio", "minimum", "failure_domain_label")
+POLICY = ("ratio", "minimum", "failure_domain_label", "failure_domains", "pools")
 CLUSTER = ("kubeconfig", "kube_context", "namespace")
 CLOUD = ("os_cloud", "os_region", "inventory", "host_labels", "cell_label", "nova_filters", "nova_options")
-STORE = ("store", "state_dir")
+STORE = ("store", "state_dir", "shard")
+SCOPE = ("zones", "host_selector")
 SCHEDULER = tuple(name for name in OPTIONS if name.startswith("scheduler"))
-ONE_PASS = ("output", *POLICY, *CLOUD, *CLUSTER, *SCHEDULER, *STORE, *LOGGING)
+ONE_PASS = ("output", *POLICY, *SCOPE, *CLOUD, *CLUSTER, *SCHEDULER, *STORE, *LOGGING)
 
 SERVING = ("listen", "tls_cert_file", "tls_key_file")
 EXPORTER = ("exporter", "exporter_ca_file", "api_token_file")

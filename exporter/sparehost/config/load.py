@@ -46,6 +46,8 @@ def _is_list(option: Option) -> bool:
 
 
 def _parse(option: Option, texts: Sequence[str], place: str, base: Path = Path()) -> object:
+    if option.read_entry:
+        return _read_entries(option, [entry for text in texts for entry in _inline_entries(text, place)])
     if _is_list(option) and option.metavar.endswith(",..."):
         texts = [item.strip() for text in texts for item in text.split(",") if item.strip()]
     try:
@@ -54,6 +56,27 @@ def _parse(option: Option, texts: Sequence[str], place: str, base: Path = Path()
         raise InputError(f"{place}: {error}") from error
     values = [base / value if isinstance(value, Path) else value for value in values]
     return tuple(values) if _is_list(option) else values[0]
+
+
+def _inline_entries(text: str, place: str) -> list[Fields]:
+    """A flag or a variable holds one mapping or a list of them, as YAML or JSON."""
+    from sparehost.reading.yaml_text import parse_yaml
+
+    try:
+        documents = parse_yaml(text)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+    return [Fields(entry, place) for one in documents for entry in (one if isinstance(one, list) else [one])]
+
+
+def _read_entries(option: Option, entries: Iterable[Fields]) -> tuple[object, ...]:
+    assert option.read_entry is not None
+    values: dict[str, object] = {}
+    for entry in entries:
+        value, name = option.read_entry(entry), entry.text("name") or entry.text("id")
+        if values.setdefault(name, value) is not value:
+            raise entry.error(f"{name!r} is defined twice")
+    return tuple(values.values())
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -83,8 +106,12 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _read_level(level: Fields, options: Mapping[str, Option], path: Path) -> dict[str, object]:
-    values = {}
+    values: dict[str, object] = {}
     for key, option in options.items():
+        if option.read_entry:
+            if entries := _read_entries(option, level.entries(key)):
+                values[option.name] = entries
+            continue
         several = _is_list(option) and isinstance(level.raw.get(key), list)
         if texts := level.texts(key) if several else list(filter(None, [level.text(key)])):
             values[option.name] = _parse(option, texts, level.place(key), path.parent)

@@ -11,13 +11,17 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from sparehost.config.nova_options import parse_nova_option
+from sparehost.config.rules import read_domain_rule, read_pool_rule
 from sparehost.errors import InputError
+from sparehost.model.domains import DomainRule
 from sparehost.model.fleet import RACK_LABEL
 from sparehost.model.nova_config import ASSUMED, DEFAULT_FILTERS, NovaConfig
 from sparehost.model.plan import Policy
+from sparehost.model.pools import PoolRule
 from sparehost.model.units import parse_duration, parse_ratio
-from sparehost.reading.fields import parse_choice, parse_count, parse_flag
+from sparehost.reading.fields import Fields, parse_choice, parse_count, parse_flag
 from sparehost.report.activity import Mode
+from sparehost.text import shortened
 
 _T = TypeVar("_T")
 
@@ -73,6 +77,8 @@ class Option(NamedTuple):
     """Empty for a switch."""
     help: str
     shown_default: str
+    read_entry: Callable[[Fields], object] | None = None
+    """Set if the value is a list of mappings. `parse` then goes unused."""
 
     @property
     def flag(self) -> str:
@@ -138,8 +144,25 @@ def _file(help_text: str) -> Path | None:
     return _setting(None, _path, "FILE", help_text)
 
 
-def _switch(help_text: str) -> bool:
-    return _setting(False, parse_flag, "", help_text)
+def _switch(help_text: str, *, default: bool = False) -> bool:
+    return _setting(default, parse_flag, "", help_text, "on" if default else "")
+
+
+def _entries(read: Callable[[Fields], _T], help_text: str) -> tuple[_T, ...]:
+    return dataclasses.field(default=(), metadata={"option": (str, "MAPPING", help_text, "", read)})
+
+
+def _shard_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", text):
+        raise InputError(f"must be up to 40 small letters, digits and inner hyphens, not {shortened(text, 50)!r}")
+    return text
+
+
+def _label_pair(text: str) -> tuple[str, str]:
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not key or not value or "=" in value or key.endswith("!"):
+        raise InputError(f"must be LABEL=VALUE, not {shortened(text, 50)!r}")
+    return key, value
 
 
 def _address(help_text: str, shown: str) -> Address | None:
@@ -152,9 +175,25 @@ class Settings:
     minimum: int = _count(1, "Least number of spares in a partition.")
     interval: float = _duration("5m", "Time from one pass to the next.", _period)
     failure_domain_label: str = _setting(RACK_LABEL, str, "LABEL", "Spread spares over this label.", RACK_LABEL)
+    failure_domains: tuple[DomainRule, ...] = _entries(
+        read_domain_rule, "A domain's `name`, and its `labels`, `weight` or why it is `unavailable`. May be repeated."
+    )
+    pools: tuple[PoolRule, ...] = _entries(
+        read_pool_rule, "A server group's `id`, and the `k` or `maxShare` that one failure may take. May be repeated."
+    )
     grace_period: float = _duration("10m", "How long an in-use spare stays once its source is empty or up.")
     release_delay: float = _duration("6h", "How long a surplus ready spare stays reserved.")
     cooldown: float = _duration("1h", "How long a host is not picked after a failed drain.")
+    max_concurrent: int = _setting(0, parse_count, "N", "Spares of one partition that drain at once.", "0, no limit")
+    healing_interval: float = _duration("60m", "Heal at once the bookings that start this soon. 0 means all.")
+    booking_lead: float = _duration("1h", "How long before its window a booking's spares are reserved.")
+    flap_window: float = _duration("30m", "A host that fails twice in this time is not picked for as long again.")
+
+    shard: str | None = _setting(None, _shard_name, "NAME", "Names this exporter's part of a cloud that several share.")
+    zones: tuple[str, ...] = _setting((), str, "ZONE,...", "Plan only these zones.", "all")
+    host_selector: tuple[tuple[str, str], ...] = _setting(
+        (), _label_pair, "LABEL=VALUE,...", "Plan only the hosts with these labels.", "all"
+    )
 
     fleet: tuple[Path, ...] = _setting((), _path, "FILE", "Fleet file or kubectl dump. May be repeated.")
     kubeconfig: Path | None = _file("Use this cluster. Inside a pod, its own cluster is the default.")
@@ -174,6 +213,15 @@ class Settings:
     )
     nova_options: tuple[tuple[str, int], ...] = _setting(
         (), parse_nova_option, "NAME=VALUE,...", "Other scheduler options of the cloud's nova.conf."
+    )
+
+    monitor_polling: bool = _switch("Detect failures by polling Nova, or by the Hypervisor watch.", default=True)
+    monitor_notifications: bool = _switch("Detect failures by Nova's `service.update` notifications.")
+    notification_url_file: Path | None = _file("Holds the URL of Nova's RabbitMQ, with its password.")
+    notification_ca_file: Path | None = _file("CA bundle for that broker's certificate.")
+    notification_exchange: str = _setting("nova", str, "NAME", "Nova's `control_exchange`.", "nova")
+    notification_topic: str = _setting(
+        "versioned_notifications", str, "NAME", "Nova's topic for versioned notifications.", "versioned_notifications"
     )
 
     scheduler: SchedulerKind | None = _choice(None, SchedulerKind, "Who answers.", "cortex if a URL is given")
@@ -202,6 +250,7 @@ class Settings:
     drain: tuple[str, ...] = _setting((), str, "ZONE,...", "Migrate VMs off held spares, in these zones or `all`.")
     drain_concurrency: int = _count(2, "Migrations under way at once.", _concurrency)
     drain_attempts: int = _count(3, "Failed migrations of one VM after which its drain has failed.", _concurrency)
+    drain_deadline: float = _duration("12h", "Limit for a whole drain, from its first turn.", _period)
     evacuation_token_file: Path | None = _file("Let callers with this bearer token evacuate through the API.")
     move_timeout: float = _duration("1h", "Limit for one migration or evacuation.", _period)
 
@@ -223,7 +272,7 @@ class Settings:
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.ratio, self.minimum, self.failure_domain_label)
+        return Policy(self.ratio, self.minimum, self.failure_domain_label, self.failure_domains, self.pools)
 
     @property
     def nova_config(self) -> NovaConfig:

@@ -125,6 +125,7 @@ class Controller:
         wiring, report = self._wiring, view.judgement.report if view.judgement else None
         leader = wiring.leadership.term() is not None
         problems = (*self._loop_problems(view), *view.problems)
+        problems += tuple(problem for part in wiring.attachments for problem in part.problems())
         return ExporterStatus(
             version=__version__,
             mode=self._settings.mode,
@@ -156,6 +157,7 @@ class Controller:
     def metrics(self) -> bytes:
         # Counters first: a pass is counted after its report is published, so the gauges are never behind.
         counters = render([*self._wiring.metrics.registry.collect(), *self._wiring.move_metrics.registry.collect()])
+        counters += b"".join(part.metrics() for part in self._wiring.attachments)
         view = self.view
         return counters + render(status_families(self.status(view))) + view.metrics
 

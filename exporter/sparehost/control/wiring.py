@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import time
 
+from sparehost.control.attachment import Attachment
 from sparehost.inventory.base import Inventory
 from sparehost.metrics.loop import LoopMetrics
 from sparehost.metrics.moves import MoveMetrics
@@ -27,3 +28,4 @@ class Wiring:
     board: Board = field(default_factory=Board)
     move_metrics: MoveMetrics = field(default_factory=MoveMetrics)
     clock: Callable[[], float] = time
+    attachments: list[Attachment] = field(default_factory=list)

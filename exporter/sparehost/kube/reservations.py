@@ -19,6 +19,8 @@ TYPE_LABEL = "reservations.cortex.cloud/type"
 OWNER_LABEL = "app.kubernetes.io/managed-by"
 LABELS = {TYPE_LABEL: "failover-host", OWNER_LABEL: "sparehost"}
 PARTITION_ANNOTATION = "sparehost/partition"
+DOMAIN_KEY = "sparehost/failure-domain"
+"""As a label, to select by. As an annotation, the exact name, which a label may not be able to hold."""
 
 ACTIVE = "FailoverHostActive"
 IN_USE = "FailoverHostInUse"
@@ -38,14 +40,21 @@ _ACTIVE_REASONS = {
 }
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _VALID_NAME = re.compile(rf"{_LABEL}(\.{_LABEL})*")
+_VALID_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 
 
 def resource_name(name: str) -> str:
     """Kubernetes allows fewer names than Nova does."""
-    if len(name) <= 253 and _VALID_NAME.fullmatch(name):
-        return name
-    slug = re.sub(r"[^a-z0-9]+", "-", name.lower())[:200].strip("-")
-    return f"{slug}-{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+    return name if len(name) <= 253 and _VALID_NAME.fullmatch(name) else _slug(name, 200)
+
+
+def _label_value(text: str) -> str:
+    return text if not text or _VALID_LABEL_VALUE.fullmatch(text) else _slug(text, 50).lstrip("-")
+
+
+def _slug(text: str, longest: int) -> str:
+    slug = re.sub(r"[^a-z0-9]+", "-", text.lower())[:longest].strip("-")
+    return f"{slug}-{hashlib.sha256(text.encode()).hexdigest()[:10]}"
 
 
 def read_reservation(resource: Fields) -> Reservation | None:
@@ -70,6 +79,7 @@ def read_reservation(resource: Fields) -> Reservation | None:
         phase = Phase.BROKEN if breakage else Phase.DESIGNATED
     details = spec.section("failoverHostReservation")
     claimed_by = status.section("failoverHostReservation").text("sourceHost")
+    domain = metadata.section("annotations").text(DOMAIN_KEY)
     return Reservation(
         name=reservation_name(target) if name == resource_name(reservation_name(target)) else name,
         target=target,
@@ -89,11 +99,13 @@ def read_reservation(resource: Fields) -> Reservation | None:
         owned=labels.get(OWNER_LABEL) == LABELS[OWNER_LABEL],
         intact=(
             labels.get(TYPE_LABEL) == LABELS[TYPE_LABEL]
+            and labels.get(DOMAIN_KEY, "") == _label_value(domain)
             and spec.text("schedulingDomain") == "nova"
             and not (spec.text("startTime") or spec.text("endTime"))
             and not {IN_USE, ACTIVE} <= true
         ),
         version=metadata.text("resourceVersion"),
+        domain=domain,
     )
 
 
@@ -113,6 +125,10 @@ def as_resource(reservation: Reservation, stored: Mapping[str, Any]) -> dict[str
     metadata["name"] = resource_name(reservation.name)
     metadata["labels"] = {**metadata.get("labels", {}), **LABELS}
     metadata["annotations"] = {**metadata.get("annotations", {}), PARTITION_ANNOTATION: reservation.partition}
+    for section, value in (("labels", _label_value(reservation.domain)), ("annotations", reservation.domain)):
+        metadata[section].pop(DOMAIN_KEY, None)
+        if value:
+            metadata[section][DOMAIN_KEY] = value
     spec = {
         "type": TYPE,
         "schedulingDomain": "nova",

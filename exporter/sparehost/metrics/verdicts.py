@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from prometheus_client import Metric
 
 from sparehost.metrics.families import gauge, single
+from sparehost.metrics.pools import pool_families
 from sparehost.report.report import AT_RISK, Coverage, PartitionReport, Report, Status
 
 
@@ -26,6 +27,7 @@ def report_families(report: Report | None) -> Iterator[Metric]:
     yield from _zone_families(report.zones if report else {})
     yield from _host_families(report)
     yield from _partition_families(partitions)
+    yield from pool_families(report)
 
 
 def _zone_families(zones: dict[str, Coverage]) -> Iterator[Metric]:

@@ -1,12 +1,14 @@
 """What goes into the planner beside the fleet, and what comes out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from fractions import Fraction
 
 from msgspec import Struct
 
-from sparehost.model.fleet import RACK_LABEL
+from sparehost.model.domains import DomainRule, Domains
+from sparehost.model.fleet import RACK_LABEL, Host
+from sparehost.model.pools import PoolRule
 from sparehost.model.reservation import Reservation
 
 
@@ -14,6 +16,11 @@ class Policy(Struct, frozen=True):
     ratio: Fraction = Fraction(1, 10)
     minimum: int = 1
     failure_domain_label: str = RACK_LABEL
+    domain_rules: tuple[DomainRule, ...] = ()
+    pool_rules: tuple[PoolRule, ...] = ()
+
+    def domains(self, hosts: Sequence[Host]) -> Domains:
+        return Domains(hosts, self.failure_domain_label, self.domain_rules)
 
     def spare_count(self, size: int) -> int:
         return min(max(size * self.ratio.numerator // self.ratio.denominator, self.minimum), size - 1)
@@ -73,3 +80,6 @@ class Plan(Struct, frozen=True):
     freezes: Mapping[str, Freeze] = {}
     approximate: bool = False
     """Too many cliques to list, so some groups come from a greedy cover."""
+    policy: Policy = Policy()
+    history: History = History()
+    """What it was made by."""

@@ -46,6 +46,8 @@ class Reservation(Struct, frozen=True):
     """False if the stored form is wrong in a way that no other field shows, and needs writing again."""
     version: str = ""
     """What the store had when this was read. Writes succeed only while it still has that."""
+    domain: str = ""
+    """The failure domain of its host."""
 
     def holds_at(self, now: float) -> bool:
         return (self.starts_at or now) <= now and (self.ends_at is None or now < self.ends_at)

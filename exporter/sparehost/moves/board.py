@@ -15,6 +15,8 @@ class DrainNews(Struct, frozen=True):
     failed: Mapping[str, str] = {}
     """The spares whose drain has failed for good, with the cause."""
     trouble: str | None = None
+    begun: frozenset[str] = frozenset()
+    """The spares whose drain has its turn, so that its deadline runs."""
 
 
 class Note(NamedTuple):

@@ -24,7 +24,7 @@ class Drainer:
         hosts = judgement.links.fleet.hosts
         drains = [d for d in judgement.report.drains if covers(self._settings.drain, hosts[d.spare].zone)]
         self._migrations.forget_setbacks_except({spare.host for spare in judgement.report.spares})
-        progress, failed, stalled_since = {}, {}, {}
+        progress, failed, stalled_since, cramped = {}, {}, {}, []
         # The drain that is nearest its end gives cover soonest.
         for drain in sorted(drains, key=lambda drain: drain.vms):
             if hindrance := self._hindrance(judgement, drain, now):
@@ -32,6 +32,7 @@ class Drainer:
             elif failure := self._failure(drain):
                 failed[drain.spare] = failure
             elif not drain.fits:
+                cramped.append(drain.spare)
                 progress[drain.spare] = f"The drain waits, for {drain.obstacle}."
             else:
                 self._start(judgement, drain, now)
@@ -42,7 +43,9 @@ class Drainer:
                     if now - since > self._settings.move_timeout:
                         failed[drain.spare] = f"Nothing moved for {format_duration(now - since)}, for {cause}."
         self._stalled_since = stalled_since
-        return DrainNews(progress, frozenset(self._migrations.flights), failed)
+        flights = self._migrations.flights
+        begun = frozenset({*cramped, *stalled_since, *(flight.spare for flight in flights.values())})
+        return DrainNews(progress, frozenset(flights), failed, begun=begun)
 
     def _hindrance(self, judgement: Judgement, drain: Drain, now: float) -> str | None:
         report, host = judgement.report, judgement.links.fleet.hosts[drain.spare]

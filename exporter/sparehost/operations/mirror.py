@@ -12,7 +12,7 @@ from sparehost.kube.crd import check_crd
 from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES, CustomKind
 from sparehost.kube.reservations import TYPE
 from sparehost.kube.watch import list_pages
-from sparehost.report.report import Record
+from sparehost.report.record import Record
 from sparehost.text import counted, listed, printable
 
 MANAGER = "sparehost-mirror"

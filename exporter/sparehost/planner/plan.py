@@ -80,6 +80,8 @@ def make_plan(
         cooling=frozenset(cooling),
         freezes=freezes,
         approximate=arranger.cliques.approximate,
+        policy=policy,
+        history=history,
     )
 
 

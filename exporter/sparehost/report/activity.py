@@ -2,7 +2,8 @@
 
 from enum import StrEnum
 
-from sparehost.report.report import Coverage, Record
+from sparehost.report.record import Record
+from sparehost.report.report import Coverage
 from sparehost.report.symptoms import Symptom
 
 

@@ -6,7 +6,8 @@ from msgspec import field
 
 from sparehost.model.fleet import VMState
 from sparehost.model.reservation import Phase
-from sparehost.report.report import Drain, HostVerdict, PartitionReport, Record, Spare
+from sparehost.report.record import Record
+from sparehost.report.report import Drain, HostVerdict, PartitionReport, Spare
 
 
 class Outcome(StrEnum):

@@ -2,11 +2,13 @@
 
 from enum import StrEnum
 
-from msgspec import Struct, field
+from msgspec import field
 
 from sparehost.model.fleet import HostState
 from sparehost.model.reservation import Phase
+from sparehost.report.pools import Pool
 from sparehost.report.reasons import Reason
+from sparehost.report.record import Record
 
 
 class Status(StrEnum):
@@ -23,10 +25,6 @@ class Status(StrEnum):
 
 
 AT_RISK = (Status.DOWN, Status.UNPROTECTED, Status.PENDING, Status.PARTIAL)
-
-
-class Record(Struct, frozen=True, kw_only=True, rename="camel"):
-    pass
 
 
 class HostVerdict(Record, frozen=True, kw_only=True):
@@ -124,15 +122,6 @@ class PartitionReport(Record, frozen=True, kw_only=True):
     """The capacity of its stored spares."""
     free: dict[str, int]
     """The unallocated capacity of its other members."""
-
-
-class Pool(Record, frozen=True, kw_only=True):
-    """A server group."""
-
-    members: int
-    max_on_one_host: int
-    max_server_per_host: int | None
-    violated: bool
 
 
 class Coverage(Record, frozen=True, kw_only=True):

@@ -15,6 +15,7 @@ class Symptom(StrEnum):
     FOREIGN_RESERVATIONS = "foreign-reservations"
     CONTESTED = "contested"
     NOVA_ERRORS = "nova-errors"
+    MONITOR_FAILING = "monitor-failing"
     INVENTORY_UNREADABLE = "inventory-unreadable"
     STORE_UNREADABLE = "store-unreadable"
     STANDBY = "standby"
@@ -83,6 +84,13 @@ SYMPTOMS = {
         "Nova refuses our requests or cannot be reached, so spares may fill up or stay full.",
         "Read the error. Holding and draining need more rights than reading does.",
         "Mend the connection to Nova, or the roles of sparehost's user. The exporter keeps trying.",
+    ),
+    Symptom.MONITOR_FAILING: Advice(
+        None,
+        "Nova's notifications do not arrive",
+        "A host that is forced down or disabled is noticed only at the next poll, or without polling at the next pass.",
+        "Read the error, which names the broker or the exchange.",
+        "Mend the connection to RabbitMQ, or Nova's notification settings. The exporter keeps trying.",
     ),
     Symptom.INVENTORY_UNREADABLE: Advice(
         None,

@@ -1,6 +1,6 @@
 """What every store offers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from sparehost.model.reservation import Reservation, Slot
@@ -42,6 +42,9 @@ class StateStore(Protocol):
 
     def save(self, key: str, value: bytes | None) -> None:
         """None removes the key."""
+
+    def change(self, key: str, edit: Callable[[bytes | None], bytes | None]) -> None:
+        """Read, edit and save as one step, for a key that several processes write. `edit` may run more than once."""
 
 
 class Leadership(Protocol):

@@ -126,16 +126,20 @@ class ConfigMapState:
         value = (self._cluster.find(self._path) or {}).get("binaryData", {}).get(key)
         return None if value is None else base64.b64decode(value)
 
-    # `sparehost accept` writes its own key beside the exporter's.
+    def save(self, key: str, value: bytes | None) -> None:
+        self.change(key, lambda _: value)
+
+    # `sparehost accept` and `sparehost book` write their own keys beside the exporter's.
     @tenacity.retry(
         retry=tenacity.retry_if_exception(lambda error: isinstance(error, ClusterError) and error.status == 409),
         stop=tenacity.stop_after_attempt(5),
         reraise=True,
     )
-    def save(self, key: str, value: bytes | None) -> None:
+    def change(self, key: str, edit: Callable[[bytes | None], bytes | None]) -> None:
         stored = self._cluster.find(self._path)
         config_map = stored or {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": CONFIG_MAP}}
         entries = config_map.setdefault("binaryData", {})
+        value = edit(base64.b64decode(entries[key]) if key in entries else None)
         if value is None:
             entries.pop(key, None)
         else:

@@ -5,7 +5,7 @@ import logging
 import sqlite3
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import filelock
@@ -40,12 +40,13 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
     ),
+    ("ALTER TABLE reservations ADD COLUMN domain TEXT NOT NULL DEFAULT ''",),
 )
 """Entry `n` takes the schema from version `n` to `n + 1`. Add to the end; never edit an entry."""
 
 _COLUMNS = (
     *("name", "target", "sources", "zone", "resources", "partition", "description"),
-    *("phase", "breakage", "claimed_by", "completed", "since", "version"),
+    *("phase", "breakage", "claimed_by", "completed", "since", "version", "domain"),
 )
 _JSON_COLUMNS = ("sources", "resources")
 
@@ -132,19 +133,30 @@ class SQLiteStore:
 
     def load(self, key: str) -> bytes | None:
         with self._access():
-            rows = self._db.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchall()
-        return rows[0][0] if rows else None
+            return self._load(key)
 
     def save(self, key: str, value: bytes | None) -> None:
         with self._access():
-            if value is None:
-                self._db.execute("DELETE FROM state WHERE key = ?", (key,))
-            else:
-                self._db.execute("REPLACE INTO state VALUES (?, ?)", (key, value))
+            self._save(key, value)
+
+    def change(self, key: str, edit: Callable[[bytes | None], bytes | None]) -> None:
+        with self._access(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._save(key, edit(self._load(key)))
 
     def close(self) -> None:
         with self._lock:
             self._db.close()
+
+    def _load(self, key: str) -> bytes | None:
+        rows = self._db.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchall()
+        return rows[0][0] if rows else None
+
+    def _save(self, key: str, value: bytes | None) -> None:
+        if value is None:
+            self._db.execute("DELETE FROM state WHERE key = ?", (key,))
+        else:
+            self._db.execute("REPLACE INTO state VALUES (?, ?)", (key, value))
 
     def _write(self, reservation: Reservation, statement: str, *conditions: str) -> Reservation:
         written = replace(reservation, version=uuid.uuid4().hex, owned=True, intact=True)
@@ -167,6 +179,11 @@ class SQLiteStore:
     def _prepare(self, read_only: bool) -> None:
         if self._db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
             raise sqlite3.DatabaseError("the file is damaged")
+        if read_only and self._db.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS):
+            # A reader leaves an older file as it is, and migrates a copy.
+            with contextlib.closing(self._db) as original:
+                self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+                original.backup(self._db)
         with self._db:
             self._db.execute("BEGIN" if read_only else "BEGIN IMMEDIATE")
             (version,) = self._db.execute("PRAGMA user_version").fetchone()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sparehost.model.fleet import Fleet, Host, Resources
+from sparehost.model.fleet import Host, Resources
 from sparehost.model.hostset import has
 from sparehost.model.lifecycle import in_due_phase
 from sparehost.model.plan import Partition, Plan
@@ -16,7 +16,6 @@ from sparehost.report.report import (
     HostVerdict,
     PartitionReport,
     PlannedReservation,
-    Pool,
     Report,
     Spare,
     Status,
@@ -24,6 +23,7 @@ from sparehost.report.report import (
 from sparehost.verdict.cover import Cover
 from sparehost.verdict.drains import drains
 from sparehost.verdict.hosts import Circumstances, HostJudge
+from sparehost.verdict.pools import judge_pools
 
 APPROXIMATE = "The links overlap in too many ways to list, so some partitions come from a greedy cover."
 
@@ -36,6 +36,8 @@ class Judgement(NamedTuple):
     report: Report
     links: Links
     cover: Cover
+    plan: Plan
+    circumstances: Circumstances
 
 
 def judge(
@@ -46,7 +48,7 @@ def judge(
     planned_at: float | None = None,
 ) -> Judgement:
     """Judge the fleet in `links`, which may be newer than the plan, by the reservations in `stored`."""
-    fleet = links.fleet
+    fleet, domains = links.fleet, plan.policy.domains(links.hosts)
     cover = Cover(
         links,
         stored,
@@ -85,7 +87,7 @@ def judge(
             for r in plan.reservations
         ),
         hosts=hosts,
-        pools=_pools(fleet),
+        pools=judge_pools(links, plan.policy, domains),
         frozen=freeze_sentence(circumstances.freezes),
         spares=spares,
         drains=tuple(drains(links, plan, spares, circumstances.drain_progress)),
@@ -95,7 +97,7 @@ def judge(
         warnings=(*fleet.warnings, *([APPROXIMATE] if plan.approximate else [])),
         planned_at=planned_at,
     )
-    return Judgement(report, links, cover)
+    return Judgement(report, links, cover, plan, circumstances)
 
 
 def _spare(
@@ -180,24 +182,6 @@ def _coverage(
         slot_capacity=_sum(slot.resources for slot in slots),
         frozen=frozen,
     )
-
-
-def _pools(fleet: Fleet) -> dict[str, Pool]:
-    spread: dict[str, Counter[str]] = {group: Counter() for group in fleet.groups}
-    if spread:
-        for vm in (vm for vms in fleet.vms.values() for vm in vms):
-            if vm.group is not None and not vm.shadow:
-                spread[vm.group][vm.host] += 1
-    pools = {}
-    for group in fleet.groups.values():
-        most = max(spread[group.id].values(), default=0)
-        pools[group.id] = Pool(
-            members=spread[group.id].total(),
-            max_on_one_host=most,
-            max_server_per_host=group.limit,
-            violated=group.limit is not None and most > group.limit,
-        )
-    return pools
 
 
 def _phases(spares: Iterable[Spare]) -> dict[Phase, int]:

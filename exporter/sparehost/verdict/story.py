@@ -15,7 +15,7 @@ from sparehost.verdict.pairs import differences
 
 
 def tell(judgement: Judgement, name: str) -> HostDetail:
-    report, links, cover = judgement
+    report, links, cover, *_ = judgement
     position, verdict, host = links.index.position[name], report.hosts[name], links.fleet.hosts[name]
     spares = tuple(spare for spare in report.spares if has(cover.sources[spare.reservation], position))
     own = next((spare for spare in report.spares if spare.host == name), None)
