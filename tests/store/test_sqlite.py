@@ -22,11 +22,11 @@ def folder(tmp_path):
 
 
 def test_the_schema_has_a_version_and_migrations_keep_the_data(folder, monkeypatch):
-    assert execute(folder, "PRAGMA user_version") == [(1,)]
+    assert execute(folder, "PRAGMA user_version") == [(len(sqlite.MIGRATIONS),)]
     monkeypatch.setattr(sqlite, "MIGRATIONS", (*sqlite.MIGRATIONS, ("CREATE TABLE later (x)",)))
     with closing(SQLiteStore(folder)) as store:
         assert store.reservations()[0].sources == ("a",)
-    assert execute(folder, "PRAGMA user_version") == [(2,)]
+    assert execute(folder, "PRAGMA user_version") == [(len(sqlite.MIGRATIONS),)]
 
 
 def test_a_migration_that_fails_leaves_the_old_schema(folder, monkeypatch):

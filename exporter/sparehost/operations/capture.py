@@ -48,7 +48,7 @@ def take_capture(settings: Settings, flagged: Set[str], progress: Progress | Non
     with collector_paused():
         contents = _read(settings)
         inputs = read_inputs(settings, flagged, contents)
-        report, links, _, *_ = run_pass(inputs, progress)
+        report, links, *_ = run_pass(inputs, progress)
 
         alias = Aliases(anonymous=anonymize)
         rewriter = _Rewriter(alias, contents, inputs, links.answers)
