@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from sparehost.config.settings import InventoryKind, SchedulerKind, Settings, StoreKind
 from sparehost.errors import InputError
+from sparehost.report.activity import Mode
 from sparehost.scheduler.base import Scheduler
 from sparehost.scheduler.builtin import BuiltinScheduler
+from sparehost.store.base import StateStore
 
 if TYPE_CHECKING:
     from sparehost.kube.client import Cluster
@@ -57,6 +59,20 @@ def open_cluster(settings: Settings, stack: ExitStack) -> "Cluster":
     cluster = Cluster(settings.kubeconfig, settings.kube_context, settings.namespace)
     stack.callback(cluster.close)
     return cluster
+
+
+def open_state(settings: Settings, stack: ExitStack) -> tuple[StateStore | None, str]:
+    """The state of the exporter that runs with these settings, if it has any, and its place in words."""
+    if store_kind(settings) is StoreKind.KUBERNETES and settings.mode is Mode.RESERVE:
+        from sparehost.store.kubernetes import ConfigMapState
+
+        cluster = open_cluster(settings, stack)
+        return ConfigMapState(cluster), f"the namespace {cluster.namespace!r}"
+
+    from sparehost.store.sqlite import FILE_NAME, SQLiteStore
+
+    folder = settings.state_folder
+    return stack.enter_context(closing(SQLiteStore(folder))) if (folder / FILE_NAME).exists() else None, str(folder)
 
 
 def require_cloud(settings: Settings) -> str:

@@ -1,22 +1,19 @@
 """`sparehost accept`: leaves a request in the store, which the exporter acts on."""
 
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
-from sparehost.config.settings import Settings, StoreKind
+from sparehost.config.settings import Settings
 from sparehost.control.memory import ACCEPT_SECONDS, recall, request_acceptance
 from sparehost.errors import InputError
 from sparehost.model.units import format_duration
-from sparehost.report.activity import Mode
-from sparehost.sources import open_cluster, store_kind
-from sparehost.store.base import StateStore
-from sparehost.store.sqlite import FILE_NAME, SQLiteStore
+from sparehost.sources import open_state
 
 
 def accept_fleet(settings: Settings) -> list[str]:
     """Returns what to tell the operator."""
     with ExitStack() as stack:
-        state, place = _open_state(settings, stack)
+        state, place = open_state(settings, stack)
         memory = recall(state) if state else None
         if state is None or memory is None:
             raise InputError(f"no exporter has left state in {place}; give the same store as to `sparehost run`")
@@ -28,13 +25,3 @@ def accept_fleet(settings: Settings) -> list[str]:
         "Accepted. The exporter now starts a pass that takes the fleet there as it is.",
         f"If no pass completes within {format_duration(ACCEPT_SECONDS)}, the acceptance lapses.",
     ]
-
-
-def _open_state(settings: Settings, stack: ExitStack) -> tuple[StateStore | None, str]:
-    if store_kind(settings) is StoreKind.KUBERNETES and settings.mode is Mode.RESERVE:
-        from sparehost.store.kubernetes import ConfigMapState
-
-        cluster = open_cluster(settings, stack)
-        return ConfigMapState(cluster), f"the namespace {cluster.namespace!r}"
-    folder = settings.state_folder
-    return stack.enter_context(closing(SQLiteStore(folder))) if (folder / FILE_NAME).exists() else None, str(folder)
