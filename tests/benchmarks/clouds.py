@@ -2,6 +2,7 @@
 
 import random
 import uuid
+from collections import Counter, defaultdict
 
 ZONES = ("az1", "az2", "az3")
 # name, share of the hosts, CPUs, memory in GiB, trait
@@ -56,3 +57,24 @@ def _flavor(trait, vcpus, memory_gib):
         "memoryMB": memory_gib * 1024,
         "extraSpecs": specs,
     }
+
+
+def with_churn(document, share, seed=1):
+    """This share of the VMs changes, and no link does: each is replaced, resized, or moved to a host like its own."""
+    rng, vms = random.Random(seed), list(document["vms"])
+    needs = {flavor["name"]: flavor["extraSpecs"] for flavor in document["flavors"]}
+    population = Counter(vm["host"] for vm in vms)
+    alike = defaultdict(list)
+    for name in population:
+        alike[name.rpartition("-")[0]].append(name)
+    for number in rng.sample(range(len(vms)), round(share * len(vms))):
+        vm, change = vms[number], rng.choice(("replace", "resize", "move"))
+        if change == "replace":
+            vms[number] = vm | {"id": f"new-{vm['id']}", "project": f"new-{rng.randrange(100)}"}
+        elif change == "move" and population[vm["host"]] > 1:
+            vms[number] = vm | {"host": rng.choice(alike[vm["host"].rpartition("-")[0]])}
+            population[vm["host"]] -= 1
+        else:
+            others = [name for name in needs if name != vm["flavor"] and needs[name] == needs[vm["flavor"]]]
+            vms[number] = vm | {"flavor": rng.choice(others)}
+    return document | {"vms": vms}

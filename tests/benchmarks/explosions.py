@@ -1,0 +1,45 @@
+"""Fleets of 200 hosts that are built to explode the number of cliques."""
+
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.costs import Bench
+from tests.benchmarks.figures import Figure, print_table
+from tests.benchmarks.tangles import EXPLOSIVE, SETUPS, explosive_fleet
+from tests.support import oracle
+from tests.support.planning import applied
+
+MOST_SECONDS = 5
+
+
+def check_soundness(document, report):
+    assert report["partitions"] and not report["frozen"]
+    oracle.check_plan(document, report)
+    oracle.check_verdicts(document, report, applied(document, report)["reservations"])
+
+
+def figures():
+    seconds, too_slow = {}, 0
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder))
+        for family in EXPLOSIVE:
+            for name, setup in SETUPS.items():
+                bench.load(document := explosive_fleet(family, name))
+                if not seconds:
+                    bench.run(bench.plan)  # Leaves the bytecode.
+                seconds[f"{family}; {name}"] = bench.run(bench.plan).wall
+                check_soundness(document, bench.result)
+                if not setup.empty:
+                    too_slow += bench.run(bench.baseline, MOST_SECONDS) is None
+    slowest = max(seconds, key=seconds.get)
+    yield Figure(
+        f"{len(seconds)} fleets of 200 hosts, built to explode the number of cliques",
+        f"all sound; **{seconds[slowest]:.2f} s** at worst ({slowest})",
+        f"the baseline: not done after {MOST_SECONDS} s in {too_slow} of {len(EXPLOSIVE)} families",
+        f"sound, in under {MOST_SECONDS} s",
+        seconds[slowest] < MOST_SECONDS,
+    )
+
+
+if __name__ == "__main__":
+    print_table(figures())
