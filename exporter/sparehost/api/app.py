@@ -11,10 +11,12 @@ import flask
 import msgspec
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, Unauthorized
 
+from sparehost.api.calls import Call, Route, no_report
 from sparehost.api.evacuations import EVACUATIONS_PATH, latest_evacuation, request_evacuation
 from sparehost.api.forwarding import Forwarder
 from sparehost.api.openapi import FAULTS_PATH, describe_api
-from sparehost.api.routes import PREFIX, ROUTES, Call, Route, no_report
+from sparehost.api.routes import PREFIX, ROUTES
+from sparehost.api.whatif_cache import WhatIfCache
 from sparehost.control.controller import Controller
 from sparehost.errors import InputError, SparehostError
 from sparehost.metrics.families import CONTENT_TYPE
@@ -103,22 +105,25 @@ def create_app(
         response.headers["Cache-Control"] = "no-store"
         return response
 
+    what_if = WhatIfCache()
     for route in ROUTES:
         rule = PREFIX + re.sub(r"{(\w+)}", r"<path:\1>", route.path)
-        app.add_url_rule(rule, route.path, partial(_answer, controller, route))
+        app.add_url_rule(rule, route.path, partial(_answer, controller, what_if, route))
     if inject is not None:
         app.add_url_rule(PREFIX + FAULTS_PATH, FAULTS_PATH, partial(_inject, inject), methods=["POST"])
     return app
 
 
-def _answer(controller: Controller, route: Route, **from_path: str) -> flask.Response:
+def _answer(controller: Controller, what_if: WhatIfCache, route: Route, **from_path: str) -> flask.Response:
     for name in flask.request.args:
         if name not in route.query:
             raise BadRequest(f"unknown parameter {shortened(name, 40)!r}{suggestion(name, route.query)}")
     # The server leaves a quoted slash quoted, so only the raw path tells `a/b` from `a%2Fb`.
     raw_path = flask.request.environ["REQUEST_URI"].partition("?")[0]
-    from_path = {name: unquote(raw_path.partition(route.path.partition("{")[0])[2]) for name in from_path}
-    return _json(route.answer(Call(controller, controller.view, {**flask.request.args, **from_path})))
+    arguments = flask.request.args.copy()
+    for name in from_path:
+        arguments[name] = unquote(raw_path.partition(route.path.partition("{")[0])[2])
+    return _json(route.answer(Call(controller, controller.view, arguments, what_if)))
 
 
 def _require_token(token_file: Path | None, flag: str) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import flask
 
+from sparehost.api.routes import PREFIX
+from sparehost.api.whatif import WHAT_IF_PATH
 from sparehost.client import ExporterClient
 from sparehost.config.settings import Settings
 from sparehost.errors import SparehostError
@@ -14,6 +16,8 @@ log = logging.getLogger(__name__)
 
 FORWARDED = "X-Sparehost-Forwarded"
 READ_TIMEOUT = 4.0
+WHAT_IF_TIMEOUT = 50.0
+"""To price a ratio, the leader plans the whole fleet."""
 WRITE_TIMEOUT = 120.0
 """Before it starts an evacuation, the leader reads the whole cloud."""
 
@@ -33,8 +37,7 @@ class Forwarder:
         try:
             path, sent = request.environ["REQUEST_URI"], request.get_data() or None
             headers = {FORWARDED: "1"} | {name: value for name, value in request.headers if name == "Authorization"}
-            timeout = READ_TIMEOUT if request.method == "GET" else WRITE_TIMEOUT
-            status, body = self._client(url).exchange(request.method, path, None, sent, headers, timeout)
+            status, body = self._client(url).exchange(request.method, path, None, sent, headers, _timeout(request))
         except SparehostError as error:
             log.debug("The leader does not answer: %s", error)
             return None
@@ -47,3 +50,9 @@ class Forwarder:
                 latest[1].close()
             latest = self._latest = url, ExporterClient(url, tls=self._tls)
         return latest[1]
+
+
+def _timeout(request: flask.Request) -> float:
+    if request.method != "GET":
+        return WRITE_TIMEOUT
+    return WHAT_IF_TIMEOUT if request.path.startswith(PREFIX + WHAT_IF_PATH) else READ_TIMEOUT

@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 
 from sparehost import __version__
+from sparehost.api.calls import Route
 from sparehost.api.evacuations import EVACUATIONS_PATH
-from sparehost.api.routes import PREFIX, ROUTES, Route
+from sparehost.api.routes import PREFIX, ROUTES
 from sparehost.report.activity import Failure, Fault, FaultResult
 from sparehost.report.evacuation import Evacuation, EvacuationRequest
 
@@ -89,7 +90,7 @@ def _parameters(route: Route) -> list[dict[str, object]]:
                 "in": "query",
                 "required": name in route.required,
                 "description": about,
-                "schema": text,
+                "schema": {"type": "array", "items": text} if name in route.repeatable else text,
             }
             for name, about in route.query.items()
         ),

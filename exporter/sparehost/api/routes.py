@@ -1,76 +1,21 @@
 """Version 1 of the JSON API. Each route is declared once, for both the server and its OpenAPI description."""
 
-from collections.abc import Callable, Mapping
-from enum import StrEnum
 from itertools import islice
-from typing import NamedTuple
 
-from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable
+from werkzeug.exceptions import BadRequest, NotFound
 
-from sparehost.control.controller import Controller, View
-from sparehost.errors import InputError
-from sparehost.reading.fields import parse_count
+from sparehost.api.calls import Call, Route
+from sparehost.api.whatif import WHAT_IF_ROUTES
 from sparehost.report.activity import Event, EventKind, ExporterStatus, Pass
 from sparehost.report.details import HostDetail, LinkDetail, Match, PartitionDetail, StoredReservation
+from sparehost.report.pools import Pool
 from sparehost.report.reasons import Reason
 from sparehost.report.report import Drain, HostVerdict, PartitionReport, Report, Spare, Status
 from sparehost.text import shortened, suggestion
-from sparehost.verdict.judge import Judgement
 from sparehost.verdict.pairs import explain_link
 from sparehost.verdict.story import tell
 
 PREFIX = "/api/v1"
-
-
-class Call(NamedTuple):
-    controller: Controller
-    view: View
-    arguments: Mapping[str, str]
-    """From the path and the query."""
-
-    @property
-    def judgement(self) -> Judgement:
-        if self.view.judgement is None:
-            raise ServiceUnavailable(no_report(self.controller, self.view))
-        return self.view.judgement
-
-    def host(self, argument: str) -> str:
-        name, hosts = self.required(argument), self.judgement.report.hosts
-        if name not in hosts:
-            raise NotFound(f"there is no host named {shortened(name)!r}{suggestion(name, hosts)}")
-        return name
-
-    def required(self, argument: str) -> str:
-        if not self.arguments.get(argument):
-            raise BadRequest(f"the parameter {argument!r} is missing")
-        return self.arguments[argument]
-
-    def number(self, argument: str, default: int) -> int:
-        try:
-            return parse_count(self.arguments.get(argument, str(default)))
-        except InputError as error:
-            raise BadRequest(f"{argument}: {error}") from error
-
-    def check(self, argument: str, choices: type[StrEnum]) -> None:
-        """A misspelt filter must not look like good news."""
-        if argument in self.arguments and self.arguments[argument] not in list(choices):
-            raise BadRequest(f"{argument}: must be one of {', '.join(choices)}")
-
-    def selects(self, **values: str | None) -> bool:
-        return all(self.arguments.get(name, value) == value for name, value in values.items())
-
-
-class Route(NamedTuple):
-    path: str
-    summary: str
-    reply: object
-    answer: Callable[[Call], object]
-    query: Mapping[str, str] = {}
-    required: tuple[str, ...] = ()
-
-
-def no_report(controller: Controller, view: View) -> str:
-    return " ".join(problem.message for problem in controller.status(view).problems)
 
 
 def _hosts(call: Call) -> dict[str, HostVerdict]:
@@ -111,6 +56,13 @@ def _reservations(call: Call) -> list[StoredReservation]:
         for r, s in zip(cover.stored, report.spares, strict=True)
         if call.selects(zone=s.zone, partition=s.partition)
     ]
+
+
+def _pools(call: Call) -> dict[str, Pool]:
+    if call.arguments.get("violated", "true") not in ("true", "false"):
+        raise BadRequest("violated: must be true or false")
+    pools = call.judgement.report.pools
+    return {name: pool for name, pool in pools.items() if call.selects(violated=str(pool.violated).lower())}
 
 
 def _link(call: Call) -> LinkDetail:
@@ -190,6 +142,14 @@ ROUTES = (
         _reservations,
         {**_ZONE, **_PARTITION},
     ),
+    Route(
+        "/pools",
+        "Server groups, and what one failure would take from each",
+        dict[str, Pool],
+        _pools,
+        {"violated": "Only those that are (`true`), or are not (`false`)."},
+    ),
+    *WHAT_IF_ROUTES,
     Route(
         "/link",
         "Whether one host could fail over to another, and why not",

@@ -1,27 +1,101 @@
 """What one failure would take from each server group."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 
-from sparehost.model.domains import Domains
+from sparehost.model.domains import NO_DOMAIN, Domains
+from sparehost.model.fleet import ServerGroup
 from sparehost.model.plan import Policy
+from sparehost.model.pools import PoolRule, PoolRules, strictest
 from sparehost.planner.links import Links
 from sparehost.report.pools import Pool
+from sparehost.text import counted
 
 
 def judge_pools(links: Links, policy: Policy, domains: Domains) -> dict[str, Pool]:
-    fleet = links.fleet
-    spread: dict[str, Counter[str]] = {group: Counter() for group in fleet.groups}
-    if spread:
-        for vm in (vm for vms in fleet.vms.values() for vm in vms):
-            if vm.group is not None and not vm.shadow:
-                spread[vm.group][vm.host] += 1
-    pools = {}
-    for group in fleet.groups.values():
-        most = max(spread[group.id].values(), default=0)
-        pools[group.id] = Pool(
-            members=spread[group.id].total(),
-            max_on_one_host=most,
-            max_server_per_host=group.limit,
-            violated=group.limit is not None and most > group.limit,
+    fleet, rules = links.fleet, PoolRules(policy.pool_rules)
+    homes: defaultdict[str, list[int]] = defaultdict(list)
+    if fleet.groups:
+        for position, host in enumerate(links.hosts):
+            for vm in fleet.vms[host.name]:
+                if vm.group is not None and not vm.shadow:
+                    homes[vm.group].append(position)
+    pools = {
+        name: _pool(
+            group, rules.of(name), [links.index.names[i] for i in homes[name]], [domains.of[i] for i in homes[name]]
         )
-    return pools
+        for name, group in fleet.groups.items()
+    }
+    pools |= {name: _unknown(rule) for name, rule in rules.named.items() if name not in pools}
+    return dict(sorted(pools.items()))
+
+
+def _pool(group: ServerGroup, rule: PoolRule, hosts: list[str], domains: list[str]) -> Pool:
+    """`hosts` and `domains` have an entry for each member."""
+    size, placed = len(hosts), [domain for domain in domains if domain != NO_DOMAIN]
+    (host, on_host), (domain, in_domain) = _fullest(hosts), _fullest(placed)
+    domain_limit = rule.limit(size)
+    host_limit = strictest(group.limit, domain_limit)
+    excesses = []
+    if host_limit is not None and on_host > host_limit:
+        source = "max_server_per_host" if host_limit == group.limit else _source(rule, size)
+        excesses.append(f"Host {host} runs {on_host} of its {counted(size, 'member')}; {source} allows {host_limit}.")
+    if domain_limit is not None and in_domain > domain_limit:
+        allowed = f"{_source(rule, size)} allows {domain_limit}"
+        excesses.append(f"Domain {domain} holds {in_domain} of its {counted(size, 'member')}; {allowed}.")
+    sentences = excesses or [_reassurance(size, on_host, host_limit, in_domain, domain_limit)]
+    if size and domain_limit == 0 and rule.max_share:
+        sentences = [*sentences, f"It needs {math.ceil(1 / rule.max_share)} members before it can lose one."]
+    if domain_limit is not None and len(placed) < size:
+        sentences = [*sentences, f"No failure domain is known for {counted(size - len(placed), 'member')}."]
+    return Pool(
+        members=size,
+        max_on_one_host=on_host,
+        max_server_per_host=group.limit,
+        violated=bool(excesses),
+        policy=group.policy,
+        fullest_host=host,
+        max_in_one_domain=in_domain,
+        fullest_domain=domain,
+        k=rule.k,
+        max_share=_share(rule),
+        host_limit=host_limit,
+        domain_limit=domain_limit,
+        explanation=" ".join(sentences),
+    )
+
+
+def _unknown(rule: PoolRule) -> Pool:
+    return Pool(
+        members=0,
+        max_on_one_host=0,
+        max_server_per_host=None,
+        violated=False,
+        known=False,
+        k=rule.k,
+        max_share=_share(rule),
+        explanation="A pool rule names it, but the fleet has no server group with this id, so the rule does nothing.",
+    )
+
+
+def _fullest(places: list[str]) -> tuple[str | None, int]:
+    return min(Counter(places).items(), key=lambda item: (-item[1], item[0]), default=(None, 0))
+
+
+def _share(rule: PoolRule) -> float | None:
+    return None if rule.max_share is None else float(rule.max_share)
+
+
+def _source(rule: PoolRule, size: int) -> str:
+    return "k" if rule.limit(size) == rule.k else f"a share of {float(rule.max_share or 0) * 100:g}%"
+
+
+def _reassurance(size: int, on_host: int, host_limit: int | None, in_domain: int, domain_limit: int | None) -> str:
+    if not size:
+        return "It has no members."
+    if host_limit is None:
+        return f"It has no limit. One host takes at most {on_host} of its {counted(size, 'member')}."
+    sentence = f"One host takes at most {on_host} of its {counted(size, 'member')}, and may take {host_limit}."
+    if domain_limit is None or not in_domain:
+        return sentence
+    return f"{sentence} One domain takes at most {in_domain}, and may take {domain_limit}."

@@ -1,0 +1,162 @@
+"""Fail some hosts, and see what becomes of their VMs."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from sparehost.errors import InputError
+from sparehost.model.fleet import VM
+from sparehost.model.hostset import HostSet, has, members, set_of, union
+from sparehost.model.mobility import not_evacuable
+from sparehost.report.pools import Pool
+from sparehost.report.reasons import Reason
+from sparehost.report.whatif import EXCLUDED, PoolLoss, Simulation, Stranding
+from sparehost.text import counted, listed, shortened, suggestion
+from sparehost.verdict.judge import Judgement
+from sparehost.whatif.assignment import Assigner
+
+
+class Simulator:
+    """Answers any number of questions about one report."""
+
+    def __init__(self, judgement: Judgement) -> None:
+        self.judgement = judgement
+        self.assigner = Assigner(judgement)
+        self.domains = judgement.plan.policy.domains(judgement.links.hosts).members
+        self._links = judgement.links
+        self._names = judgement.links.index.names
+
+    def fail(self, hosts: Sequence[str] = (), domains: Sequence[str] = ()) -> Simulation:
+        """Raises InputError for a name that the fleet does not have."""
+        links, names, report = self._links, self._names, self.judgement.report
+        failed = union([*map(self._host, hosts), *map(self._domain, domains)])
+        landings = dict(sorted(self.assigner.assign(failed).items()))
+        takers = {spare: host for host, spare in landings.items()}
+        excluded = set_of(i for i in members(failed) if links.hosts[i].excluded and self.own_vms(i))
+        needy = self.assigner.needy(failed) | excluded
+        stranded = {names[i]: self._stranding(i, failed, takers) for i in members(needy & ~set_of(landings))}
+        left_behind = {names[i]: stuck for i in landings if (stuck := self.stuck_vms(i))}
+        unrecovered = {vm for own in stranded.values() for vm in own.vms}.union(*left_behind.values())
+        vms = {names[i]: self.assigner.vm_counts[i] for i in members(needy)}
+        return Simulation(
+            landings={names[host]: names[spare] for host, spare in landings.items()},
+            stranded=stranded,
+            pools=self._pool_losses(failed, unrecovered),
+            summary=_summary(failed, links.down & ~failed, vms, stranded, left_behind),
+            failed=links.index.names_of(failed),
+            domains=tuple(sorted(set(domains))),
+            already_down=links.index.names_of(links.down),
+            vms=vms,
+            left_behind=left_behind,
+            lost_spares=links.index.names_of(failed & links.index.set_of(spare.host for spare in report.spares)),
+            uncovered=self._uncovered(failed, set_of(takers)),
+            caveats=tuple(sorted({caveat for i in landings for caveat in report.hosts[names[i]].caveats})),
+        )
+
+    def own_vms(self, host: int) -> list[VM]:
+        return [vm for vm in self._links.fleet.vms[self._names[host]] if not vm.shadow]
+
+    def stuck_vms(self, host: int) -> dict[str, str]:
+        """Those that would not reach a spare, or of which nobody can say that they would."""
+        links, vms = self._links, self.own_vms(host)
+        if links.hosts[host].has_capacity:
+            unchecked = {vm.id: "could not be checked" for vm in links.workloads[host].unanswered if not vm.shadow}
+        else:
+            unchecked = {vm.id: "could not be checked, for its host reports no capacity" for vm in vms}
+        return dict(sorted((unchecked | not_evacuable(vms, links.fleet.groups)).items()))
+
+    def pool_members(self, hosts: Iterable[int]) -> Counter[str]:
+        if not self._links.fleet.groups:
+            return Counter()
+        return Counter(vm.group for host in hosts for vm in self.own_vms(host) if vm.group is not None)
+
+    def _host(self, name: str) -> HostSet:
+        if name not in self._links.index.position:
+            raise InputError(f"there is no host named {shortened(name)!r}{suggestion(name, self._names)}")
+        return 1 << self._links.index.position[name]
+
+    def _domain(self, name: str) -> HostSet:
+        if self.domains.get(name):
+            return self.domains[name]
+        if name in self.domains:
+            raise InputError(f"the failure domain {shortened(name)!r} is defined, but no host is in it")
+        if self.domains:
+            hint = suggestion(name, self.domains) or f"; there are {listed(sorted(self.domains), 5)}"
+        else:
+            label = self.judgement.plan.policy.failure_domain_label
+            hint = f"; no host has the label {label!r}, and --failure-domain-label names another"
+        raise InputError(f"there is no failure domain named {shortened(name)!r}{hint}")
+
+    def _stranding(self, host: int, failed: HostSet, takers: Mapping[int, int]) -> Stranding:
+        reason, evidence = self._why_stranded(host, failed, takers)
+        return Stranding(reason=reason, vms=tuple(vm.id for vm in self.own_vms(host)), evidence=evidence)
+
+    def _why_stranded(self, host: int, failed: HostSet, takers: Mapping[int, int]) -> tuple[str, str]:
+        names, spares = self._names, self.assigner.spares_of(host)
+        if self._links.hosts[host].excluded:
+            return EXCLUDED, "It is left out on purpose, so no spare is kept for it."
+        lost = self._links.index.names_of(spares & failed)
+        failing = f"Its spare {lost[0]} fails too." if len(lost) == 1 else f"Its spares {listed(lost)} fail too."
+        if taken := [f"{names[spare]} takes {names[takers[spare]]}" for spare in members(spares & ~failed)]:
+            evidence = f"A spare takes one host: {listed(taken)}."
+            return Reason.SPARE_IN_USE.value, f"{evidence} {failing}" if lost else evidence
+        if lost:
+            return Reason.SPARE_BROKEN.value, failing
+        verdict = self.judgement.report.hosts[names[host]]
+        if verdict.reason is not None:
+            return verdict.reason.value, verdict.evidence or ""
+        # A spare has no reason of its own in the report.
+        if waiting := self.judgement.cover.waiting(host):
+            return waiting.reason.value, waiting.evidence
+        return Reason.SPARE_NOT_EMPTY.value, "It is itself a spare that still runs VMs, and has no other spare."
+
+    def _uncovered(self, failed: HostSet, taken: HostSet) -> tuple[str, ...]:
+        links, cover, verdicts = self._links, self.judgement.cover, self.judgement.report.hosts
+        left = union(own & links.into[s] for s, own in cover.active.items() if not has(failed | taken, s))
+        exposed = links.index.names_of(cover.protected & links.occupied & ~left & ~failed & ~links.down)
+        return tuple(name for name in exposed if verdicts[name].vms and verdicts[name].ready_spares)
+
+    def _pool_losses(self, failed: HostSet, unrecovered: set[str]) -> dict[str, PoolLoss]:
+        down = self._links.down & ~failed
+        lost, before = self.pool_members(members(failed)), self.pool_members(members(down))
+        gone = Counter(vm.group for host in members(failed | down) for vm in self.own_vms(host) if vm.id in unrecovered)
+        losses = {}
+        for name, pool in self.judgement.report.pools.items():
+            if pool.known:
+                limit, exceeded = bearing(pool, failed, lost[name], before[name])
+                losses[name] = PoolLoss(
+                    members=pool.members,
+                    lost=lost[name],
+                    already_down=before[name],
+                    unrecovered=gone[name],
+                    limit=limit,
+                    exceeded=exceeded,
+                )
+        return losses
+
+
+def bearing(pool: Pool, failed: HostSet, lost: int, already_down: int) -> tuple[int | None, bool]:
+    """The limit that applies, and whether it is exceeded. `max_server_per_host` speaks of one host only."""
+    if pool.domain_limit is not None and lost + already_down > pool.domain_limit:
+        return pool.domain_limit, True
+    if failed.bit_count() == 1 and pool.host_limit is not None:
+        return pool.host_limit, lost > pool.host_limit
+    return pool.domain_limit, False
+
+
+def _summary(
+    failed: HostSet,
+    down: HostSet,
+    vms: Mapping[str, int],
+    stranded: Mapping[str, Stranding],
+    left_behind: Mapping[str, Mapping[str, str]],
+) -> str:
+    cause = f"With {counted(failed.bit_count(), 'host')} failed" if failed else "As things stand"
+    cause += f" and {counted(down.bit_count(), 'host')} down already" if failed and down else ""
+    if not vms:
+        return f"{cause}, no VM needs a spare."
+    total, homeless = sum(vms.values()), sum(vms[host] for host in stranded)
+    stuck = sum(map(len, left_behind.values()))
+    sentence = f"{cause}, spares take {total - homeless - stuck:,} of {counted(total, 'VM')}."
+    if stranded:
+        sentence += f" Stranded: {counted(len(stranded), 'host')} with {counted(homeless, 'VM')}."
+    return f"{sentence} Left behind: {counted(stuck, 'VM')}." if stuck else sentence

@@ -1,0 +1,150 @@
+"""What another ratio or minimum would cost, by asking the planner itself."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from sparehost.errors import InputError
+from sparehost.model.hostset import members
+from sparehost.model.plan import Policy
+from sparehost.model.reservation import Reservation
+from sparehost.model.units import parse_ratio
+from sparehost.planner.plan import make_plan
+from sparehost.reading.fields import parse_count
+from sparehost.report.report import Drain, Spare
+from sparehost.report.whatif import Cost, PartitionSizing, Sizing, SpareCount
+from sparehost.text import counted
+from sparehost.verdict.judge import Judgement, judge
+from sparehost.verdict.tolerance import spares_by_source, tolerated_failures
+
+_T = TypeVar("_T")
+
+
+def parse_proposal(texts: Mapping[str, str], prefix: str = "") -> tuple[Fraction | None, int | None]:
+    """The `ratio` and the `minimum` among `texts`. An error names them with `prefix`."""
+
+    def parsed(name: str, parse: Callable[[str], _T]) -> _T | None:
+        try:
+            return parse(texts[name]) if name in texts else None
+        except InputError as error:
+            raise InputError(f"{prefix}{name}: {error}") from error
+
+    return parsed("ratio", parse_ratio), parsed("minimum", parse_count)
+
+
+def size_up(today: Judgement, stored: Sequence[Reservation], ratio: Fraction | None, minimum: int | None) -> Sizing:
+    """`stored` is what the planner would start from. None keeps today's value."""
+    before = today.plan.policy
+    policy = replace(
+        before,
+        ratio=before.ratio if ratio is None else ratio,
+        minimum=before.minimum if minimum is None else minimum,
+    )
+    proposed = _replanned(today, stored, policy)
+    old, new = _Costs(today), _Costs(proposed)
+    partitions = []
+    for partition in proposed.report.partitions:
+        # The count decides where empty hosts go, and an id that is not stored yet follows the members.
+        former = Counter(filter(None, (today.report.hosts[name].partition for name in partition.hosts)))
+        partitions.append(
+            PartitionSizing(
+                id=partition.id,
+                zone=partition.zone,
+                description=partition.description,
+                hosts=len(partition.hosts),
+                today=old.partitions[former.most_common(1)[0][0]] if former else None,
+                proposed=new.partitions[partition.id],
+            )
+        )
+    return Sizing(
+        today_settings=SpareCount(ratio=float(before.ratio), minimum=before.minimum),
+        proposed_settings=SpareCount(ratio=float(policy.ratio), minimum=policy.minimum),
+        today=old.total,
+        proposed=new.total,
+        partitions=tuple(partitions),
+        frozen=proposed.report.frozen,
+        summary=_summary(policy, old.total, new.total),
+    )
+
+
+def _replanned(today: Judgement, stored: Sequence[Reservation], policy: Policy) -> Judgement:
+    links, history = today.links, today.plan.history
+    if policy != today.plan.policy:
+        # A change of settings releases surplus spares at once.
+        history = replace(history, releasable=frozenset(links.fleet.hosts))
+    plan = make_plan(links, stored, policy, history)
+    circumstances = replace(today.circumstances, freezes=plan.freezes, observing=False, drain_progress={})
+    return judge(links, plan, plan.reservations, circumstances)
+
+
+class _Costs:
+    def __init__(self, judgement: Judgement) -> None:
+        report, hosts = judgement.report, judgement.links.fleet.hosts
+        spares: defaultdict[str | None, list[Spare]] = defaultdict(list)
+        for spare in report.spares:
+            spares[spare.partition].append(spare)
+        drains: defaultdict[str, list[Drain]] = defaultdict(list)
+        for drain in report.drains:
+            drains[drain.partition].append(drain)
+        drained = _tolerance_after_drains(judgement)
+        self.partitions = {}
+        for p in report.partitions:
+            names = {*p.hosts, *(spare.host for spare in spares[p.id])}
+            memory = sum(hosts[name].capacity.get("memory", 0) for name in names if name in hosts)
+            later = drained[p.id] if any(drain.fits for drain in drains[p.id]) else p.tolerates
+            self.partitions[p.id] = _cost(spares[p.id], drains[p.id], memory, p.tolerates, later)
+        self.total = _cost(
+            report.spares,
+            report.drains,
+            report.total.capacity["memory"],
+            min((cost.tolerates for cost in self.partitions.values()), default=0),
+            min((cost.tolerates_after_drains for cost in self.partitions.values()), default=0),
+        )
+
+
+def _tolerance_after_drains(judgement: Judgement) -> dict[str, int]:
+    report, links, cover = judgement.report, judgement.links, judgement.cover
+    index, fitting = links.index, [drain for drain in report.drains if drain.fits]
+    emptied = index.set_of(drain.spare for drain in fitting)
+    loaded = links.occupied & ~emptied | index.set_of({move.to for drain in fitting for move in drain.migrations})
+    protects, names = dict(cover.protects), {drain.spare for drain in fitting}
+    for reservation in cover.stored:
+        if reservation.target in names:
+            spare = index.position[reservation.target]
+            protects[spare] = cover.sources[reservation.name] & (links.into[spare] | links.empty)
+    spares = spares_by_source(protects)
+    partitions = {p.id: index.set_of(p.hosts) for p in report.partitions}
+    return {
+        name: tolerated_failures(hosts, (spares.get(host, 0) for host in members(hosts & loaded & ~links.down)))
+        for name, hosts in partitions.items()
+    }
+
+
+def _cost(spares: Sequence[Spare], drains: Sequence[Drain], all_memory: int, tolerates: int, later: int) -> Cost:
+    memory = sum(spare.capacity["memory"] for spare in spares)
+    return Cost(
+        spares=len(spares),
+        cpus=sum(spare.capacity["cpu"] for spare in spares),
+        memory=memory,
+        share=min(1.0, memory / all_memory) if all_memory else 0.0,
+        drains=len(drains),
+        blocked_drains=sum(not drain.fits for drain in drains),
+        vms_to_move=sum(drain.vms for drain in drains),
+        tolerates=tolerates,
+        tolerates_after_drains=later,
+    )
+
+
+def _summary(policy: Policy, old: Cost, new: Cost) -> str:
+    sentence = (
+        f"A ratio of {float(policy.ratio):g} with a minimum of {policy.minimum} reserves "
+        f"{counted(new.spares, 'spare')} (today {old.spares:,}) and {new.share:.1%} of the memory ({old.share:.1%}). "
+    )
+    if new.drains:
+        blocked = f", {new.blocked_drains:,} of them blocked" if new.blocked_drains else ""
+        sentence += f"It needs {counted(new.drains, 'drain')}{blocked}. "
+    tolerated = f"{counted(new.tolerates_after_drains, 'failure')} at once ({old.tolerates_after_drains:,})"
+    return f"{sentence}The weakest partition {'then ' if new.drains else ''}tolerates {tolerated}."
