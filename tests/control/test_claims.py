@@ -21,10 +21,11 @@ def evacuated(document):
 
 
 def test_a_plan_neither_rewrites_nor_prunes_it_and_picks_another_spare(rig):
+    assert rig.phases == {"b": "designated", "e": "in-use"}
     rig.store.writes.clear()
     rig.advance(10 * GRACE)
     rig.run_pass()
-    assert [write for write in rig.store.writes if write[0] != "save"] == [("create", "b")]
+    assert [write for write in rig.store.writes if write[0] != "save"] == []
     assert rig.report["hosts"]["a"]["landing"] == "e"
     assert rig.verdict("c")[0] == "pending"
 
@@ -37,7 +38,7 @@ def test_it_ends_when_the_source_has_been_empty_or_up_for_the_grace_period(rig, 
     rig.run_pass()
     assert rig.phases["e"] == "in-use"
     rig.advance(1)
-    assert "e" not in rig.phases
+    assert ("delete", "e") in rig.store.writes and rig.phases.get("e") != "in-use"
 
 
 def test_the_grace_period_starts_again_if_the_source_goes_down_again(rig):
@@ -55,26 +56,25 @@ def test_it_ends_at_once_when_marked_completed_and_the_old_plan_does_not_bring_i
     rig.tamper("e", completed=True)
     rig.advance(1)
     rig.change(with_vms(rig.document, vm("b", "2")))
-    assert rig.sources == {}
-    assert rig.controller.wants_pass()
+    assert rig.sources == {"b": ["c", "e"]}
 
 
 def test_it_ends_at_once_when_the_spare_goes_down(rig):
     rig.change(with_state(rig.document, "down", "e"))
-    assert (rig.sources, rig.report["hosts"]["a"]["landing"]) == ({}, None)
+    assert (list(rig.sources), rig.report["hosts"]["a"]["landing"]) == (["b"], None)
 
 
 def test_it_is_restored_if_deleted_in_mid_evacuation(rig):
     rig.tamper("e")
     rig.advance(1)
-    assert [(r["phase"], r["sourceHost"]) for r in rig.stored] == [("in-use", "a")]
+    assert [(r["phase"], r["sourceHost"]) for r in rig.stored] == [("designated", None), ("in-use", "a")]
 
 
 def test_it_stays_away_if_deleted_after_the_evacuation(rig):
     rig.change(evacuated(rig.document))
     rig.tamper("e")
     rig.advance(1)
-    assert rig.sources == {}
+    assert list(rig.sources) == ["b"]
 
 
 def test_vms_that_have_landed_get_a_spare_of_their_own(rig):

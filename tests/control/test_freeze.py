@@ -140,7 +140,7 @@ def test_a_zone_that_was_renamed_is_frozen_and_nothing_is_rewritten(planned):
 
 
 def test_a_freeze_that_starts_during_a_pass_stops_its_plan(planned):
-    rig = planned(simple("abcd"))
+    rig = planned(simple("abcd"), monitor_polling=False)
     rig.change(grown := simple("abcd", "e"))
     rig.during_next_pass(lambda: rig.change(with_state(grown, "down", *"bcd")))
     rig.run_pass()

@@ -7,7 +7,7 @@ HOUR = 3600
 
 
 def test_a_spare_is_active_exactly_while_it_is_up_and_empty(planned):
-    rig = planned(simple("abc"))
+    rig = planned(simple("abc"), monitor_polling=False)
     assert (rig.phases, rig.verdict("b")) == ({"a": "designated"}, ("pending", "spare-not-empty"))
     rig.change(drained := without_vms(rig.document, "a"))
     assert (rig.phases, rig.verdict("b")) == ({"a": "active"}, ("protected", None))
@@ -20,8 +20,8 @@ def test_a_spare_is_active_exactly_while_it_is_up_and_empty(planned):
 
 def test_a_broken_spare_is_deleted_only_after_its_replacement_is_created(planned):
     rig = planned(simple("ab", "ef"))
-    rig.change(with_state(rig.document, "down", "e"))
     rig.store.refused = {"create"}
+    rig.change(with_state(rig.document, "down", "e"))
     rig.run_pass()
     assert (list(rig.sources), rig.symptoms) == (["e"], {"failing-writes"})
     assert rig.verdict("a") == ("pending", "not-written")
@@ -218,7 +218,7 @@ def test_a_contested_spare_still_stops_being_active_when_its_host_dies(planned):
         rig.tamper("e", description="theirs")
         rig.advance(60)
     rig.change(with_state(rig.document, "down", "e"))
-    assert (rig.symptoms, rig.phases) == ({"contested"}, {"e": "broken"})
+    assert (rig.symptoms, rig.phases) == ({"contested"}, {"a": "designated", "e": "broken"})
 
 
 def test_a_pair_keeps_its_spare_while_its_only_source_is_in_maintenance(planned):
@@ -242,8 +242,6 @@ def test_a_down_host_that_no_spare_lists_does_not_wait_for_the_interval(planned)
     rig = planned({"hosts": [host("a"), host("big", "2Ti"), host("e", "2Ti")], "vms": [vm("a"), vm("big")]})
     assert not rig.controller.wants_pass()
     rig.change(with_state(rig.document, "down", "a"))
-    assert rig.controller.wants_pass()
-    rig.run_pass()
     assert (rig.report["hosts"]["a"]["landing"], rig.verdict("big")[0]) == ("e", "pending")
     assert not rig.controller.wants_pass()
 

@@ -6,12 +6,16 @@ from msgspec.structs import replace
 
 from sparehost.config.settings import Settings
 from sparehost.control.controller import Controller
+from sparehost.control.tenure import BOOKINGS_SECONDS
 from sparehost.control.wiring import Wiring
 from sparehost.errors import InputError, SchedulerError, StoreError
 from sparehost.model.reservation import Phase
+from sparehost.moves.board import DrainNews
+from sparehost.operations.bookings import Desk, Terms
 from sparehost.report.activity import Mode
 from sparehost.scheduler.builtin import BuiltinScheduler
 from sparehost.store.sqlite import SQLiteStore
+from sparehost.text import timestamp
 from tests.support.fleets import as_fleet, reserved
 from tests.support.planning import as_json
 from tests.support.processes import Metrics
@@ -44,10 +48,13 @@ class _Store(SQLiteStore):
         self._db.execute("PRAGMA synchronous = OFF")
         self.writes = []
         self.refused = set()
+        self.before_write = lambda op, reservation: None
 
     def _attempt(self, op, subject, write, *arguments):
         if op in self.refused or (op, subject) in self.refused:
             raise StoreError("the disk is full")
+        if op != "save":
+            self.before_write(op, *arguments)
         result = write(*arguments)
         self.writes.append((op, subject))
         return result
@@ -78,6 +85,7 @@ class Rig:
         self.settings = Settings(**settings)
         writable = self.store if self.settings.mode is Mode.RESERVE else None
         wiring = Wiring(self.inventory, self.scheduler, self.store, writable, self.store, clock=lambda: self.now)
+        self.board = wiring.board
         self.controller = Controller(wiring, self.settings)
 
     def change(self, document):
@@ -113,6 +121,25 @@ class Rig:
     def claim(self, spare, source):
         self.tamper(spare, phase=Phase.IN_USE, claimed_by=source)
         self.controller.reconcile()
+
+    def book(self, partition, count=1, *, starts_in=0, lasts=8 * 3600):
+        terms = Terms(str(count), timestamp(self.now + starts_in), None, str(lasts))
+        booking = Desk(self.store, "the test", self.now).book(partition, terms)
+        self.advance(BOOKINGS_SECONDS)
+        return booking.id
+
+    def cancel(self, booking):
+        Desk(self.store, "the test", self.now).cancel(booking)
+        self.advance(BOOKINGS_SECONDS)
+
+    def drain_news(self, **news):
+        """What the thread that talks to Nova would say."""
+        self.board.news = DrainNews(**news)
+        self.controller.reconcile()
+
+    @property
+    def bookings(self):
+        return Desk(self.store, "the test", self.now).bookings()
 
     @property
     def sources(self):

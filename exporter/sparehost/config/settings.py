@@ -272,7 +272,14 @@ class Settings:
 
     @property
     def policy(self) -> Policy:
-        return Policy(self.ratio, self.minimum, self.failure_domain_label, self.failure_domains, self.pools)
+        return Policy(
+            self.ratio, self.minimum, self.failure_domain_label, self.failure_domains, self.pools, self.max_concurrent
+        )
+
+    @property
+    def monitors(self) -> bool:
+        """Whether a host's failure or recovery is acted on between passes."""
+        return self.monitor_polling or self.monitor_notifications
 
     @property
     def nova_config(self) -> NovaConfig:

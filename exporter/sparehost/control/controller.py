@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 import uuid
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from sparehost import __version__
 from sparehost.config.settings import Settings
@@ -14,6 +15,7 @@ from sparehost.control.wiring import Wiring
 from sparehost.errors import SparehostError, StoppedError
 from sparehost.metrics.families import render
 from sparehost.metrics.graph import GraphRenderer
+from sparehost.metrics.resilience import terminal_failure_family
 from sparehost.metrics.status import status_families
 from sparehost.metrics.verdicts import report_families
 from sparehost.model.steps import Step
@@ -41,6 +43,7 @@ class View:
     revision: str | None = None
     events: tuple[Event, ...] = ()
     problems: tuple[Problem, ...] = ()
+    terminal_failures: Mapping[str, int] = field(default_factory=dict)
 
 
 class Controller:
@@ -109,7 +112,11 @@ class Controller:
             try:
                 if (tenure := self._current_tenure()) is not None:
                     tenure.reconcile()
+                    # Bad news is shown before it is healed, which takes a while in a large fleet.
                     self._publish(tenure)
+                    if tenure.heal():
+                        tenure.reconcile()
+                        self._publish(tenure)
             except SparehostError as error:
                 self._complain(Symptom.STORE_UNREADABLE, str(error))
             except Exception as error:
@@ -119,7 +126,7 @@ class Controller:
     def wants_pass(self) -> bool:
         """Whether something has happened that should not wait for the interval. Says so once for each."""
         tenure = self._tenure
-        return tenure is not None and tenure.wants_pass()
+        return tenure is not None and tenure.planning.wants_pass()
 
     def status(self, view: View) -> ExporterStatus:
         wiring, report = self._wiring, view.judgement.report if view.judgement else None
@@ -159,7 +166,8 @@ class Controller:
         counters = render([*self._wiring.metrics.registry.collect(), *self._wiring.move_metrics.registry.collect()])
         counters += b"".join(part.metrics() for part in self._wiring.attachments)
         view = self.view
-        return counters + render(status_families(self.status(view))) + view.metrics
+        failures = terminal_failure_family(view.judgement.report if view.judgement else None, view.terminal_failures)
+        return counters + render([failures, *status_families(self.status(view))]) + view.metrics
 
     def _put_in_force(self, links: Links, watch: Stopwatch) -> bool:
         with self._lock:
@@ -201,7 +209,9 @@ class Controller:
         problems = [Problem(symptom=symptom, message=message) for symptom, message in tenure.troubles.items()]
         if judgement is not None and judgement.report.frozen:
             problems.insert(0, Problem(symptom=Symptom.FROZEN, message=judgement.report.frozen))
-        self._view = replace(view, events=tenure.journal.events, problems=tuple(problems))
+        self._view = replace(
+            view, events=tenure.journal.events, problems=tuple(problems), terminal_failures=tenure.terminal_failures
+        )
 
     def _complain(self, symptom: Symptom, message: str) -> bool:
         """Returns whether this is news."""

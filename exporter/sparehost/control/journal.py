@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from sparehost.control.outside import OutsideChange
+from sparehost.model.booking import Allotment
 from sparehost.model.reservation import Reservation
 from sparehost.moves.board import Note
 from sparehost.report.activity import Event, EventKind
 from sparehost.report.report import HostVerdict, Report, Status
 from sparehost.store.base import LARGEST_STATE, StateStore
 from sparehost.store.documents import load, pack
-from sparehost.text import shortened
+from sparehost.text import listed, shortened
 from sparehost.verdict.hosts import Standing
 
 log = logging.getLogger(__name__)
@@ -87,6 +88,20 @@ class Journal:
             self._add(Event(time=now, kind=EventKind.ZONE, zone=zone, change=change, cause=cause))
             log.warning("Zone %s is %s. %s", zone, change, cause)
 
+    def booking_changes(self, now: float, before: Mapping[str, Allotment], after: Mapping[str, Allotment]) -> None:
+        for booking in sorted(before.keys() | after.keys()):
+            old, new = before.get(booking), after.get(booking)
+            if old == new:
+                continue
+            change, cause = ("ended", "Its window is over, or it was cancelled.") if new is None else _news(old, new)
+            zone = (new or old or Allotment()).zone
+            self._add(
+                Event(
+                    time=now, kind=EventKind.RESERVATION, zone=zone, change=f"booking {booking} {change}", cause=cause
+                )
+            )
+            log.info("Booking %s %s. %s", booking, change, cause)
+
     def _status(self, now: float, host: str, zone: str, change: str, cause: str) -> None:
         self._add(Event(time=now, kind=EventKind.STATUS, host=host, zone=zone, change=change, cause=cause))
 
@@ -95,6 +110,15 @@ class Journal:
         self._fresh.append(replace(event, id=latest[-1].id + 1 if latest else 1, cause=shortened(event.cause, 400)))
         if len(self._fresh) > 2 * MOST_EVENTS:
             del self._fresh[:-MOST_EVENTS]
+
+
+def _news(old: Allotment | None, new: Allotment) -> tuple[str, str]:
+    if new.shortfall:
+        return "degraded", new.shortfall
+    if new.failed:
+        return "waits", f"{listed(new.failed)} may come back before the booking draws near."
+    change = "allotted" if old is None else "recovered" if old.shortfall or old.failed else "healed"
+    return change, f"It has {listed(new.hosts)}."
 
 
 def _cause(verdict: HostVerdict) -> str:

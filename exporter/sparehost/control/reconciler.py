@@ -1,6 +1,6 @@
 """Brings the store into line with the hosts and with the last complete plan."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -33,8 +33,9 @@ class Scene(NamedTuple):
     """False if the inventory cannot be read, so that `fleet` may be out of date."""
     planned: tuple[Plan, Links] | None
     """None until this process has finished a good pass."""
-
     failed_drains: Mapping[str, str]
+    counted_failures: Collection[str] = ()
+    """The failed drains that the saved state knows of. Until then the reservation is their only record."""
 
     def has_vanished(self, zone: str) -> bool:
         """Where VMs have vanished, a host that looks empty may not be."""
@@ -165,6 +166,7 @@ class Reconciler:
             and stored.zone not in scene.freezes
             and stored.zone not in plan.freezes
             and stored.partition not in short
+            and (stored.breakage is not Breakage.DRAIN_FAILED or stored.name in scene.counted_failures)
         ]
         if not unwanted or writer.unfinished:
             return
@@ -179,7 +181,7 @@ class Reconciler:
 
 def _spec(reservation: Reservation) -> tuple[object, ...]:
     r = reservation
-    return r.target, r.sources, r.zone, r.resources, r.partition, r.description
+    return r.target, r.sources, r.zone, r.resources, r.partition, r.description, r.domain
 
 
 def _difference(stored: Reservation, wanted: Reservation) -> str:
@@ -191,4 +193,6 @@ def _difference(stored: Reservation, wanted: Reservation) -> str:
         )
         if names
     ]
+    if not changes and stored.domain != wanted.domain:
+        return f"Its failure domain is {wanted.domain or 'none'}."
     return f"The plan {', and '.join(changes)} as sources." if changes else "It differed from the plan."

@@ -1,28 +1,27 @@
-"""One unbroken spell as the leader: the plan in force, and everything that follows from it."""
+"""One unbroken spell as the leader: reading, writing and judging by the plan in force."""
 
 import contextlib
 import logging
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import msgspec
 
 from sparehost.config.settings import Settings
 from sparehost.control import memory
+from sparehost.control.bookings import stored_bookings
 from sparehost.control.journal import Journal
 from sparehost.control.outside import Contests, outside_changes
+from sparehost.control.planning import Planning
 from sparehost.control.reconciler import Reconciler, Scene
 from sparehost.control.wiring import Wiring
 from sparehost.control.writer import Writer
 from sparehost.errors import SparehostError, StoreError
-from sparehost.model.fleet import Fleet
-from sparehost.model.plan import Freeze, FreezeCause, Plan
+from sparehost.model.fleet import Fleet, HostState
+from sparehost.model.plan import Plan
 from sparehost.model.reservation import Reservation
 from sparehost.model.steps import StepTimer
-from sparehost.planner.freeze import inventory_freezes
+from sparehost.model.units import format_duration
 from sparehost.planner.links import Links
-from sparehost.planner.plan import make_plan
-from sparehost.report.report import Status
 from sparehost.report.symptoms import Symptom
 from sparehost.text import counted, listed
 from sparehost.verdict.hosts import Circumstances, Standing
@@ -32,13 +31,7 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2.0
 TIMER_SECONDS = 1.0
-
-
-class InForce(NamedTuple):
-    plan: Plan
-    links: Links
-    """As of the pass."""
-    planned_at: float
+BOOKINGS_SECONDS = 2.0
 
 
 class Tenure:
@@ -48,21 +41,19 @@ class Tenure:
         self._wiring = wiring
         self._settings = settings
         self._memory = memory.recall(wiring.state) or memory.Memory()
-        self._saved_memory = msgspec.json.encode(self._memory)
         self._reconciler = Reconciler(self._memory, settings.grace_period)
         self._contests = Contests()
         self.journal = Journal(wiring.state)
-        self.in_force: InForce | None = None
+        self.planning = Planning(wiring, settings, self._memory, self.journal)
         self.judgement: Judgement | None = None
         self.troubles: Mapping[Symptom, str] = {}
-        self._pass_wanted = True
-        self._acceptance_seen = False
+        self._note_saved()
 
         self._fleet: Fleet | None = None
         self._stored: Sequence[Reservation] | None = None
         self._news = wiring.board.news
-        self._links: Links | None = None
-        self._freezes: Mapping[str, Freeze] = {}
+        self._in_service: frozenset[str] = frozenset()
+        self._bookings_read_at = wiring.clock()
         self._seeds: list[Reservation] | None = None
         self._handled: tuple[object, ...] = ()
         self._again_at: float | None = None
@@ -73,23 +64,22 @@ class Tenure:
         self.reconcile()
         if self._stored is None or Symptom.STORE_UNREADABLE in self.troubles:
             raise StoreError(self.troubles.get(Symptom.STORE_UNREADABLE, "the store has not been read"))
-        now, state, policy = self._wiring.clock(), self._wiring.state, self._settings.policy
-        accepted = memory.accepted_zones(state, now).intersection(self._memory.frozen)
-        links = self._caught_up(links, now, anyway=bool(accepted or self._reconciler.spent))
-        history = self._memory.history(self._settings, links.fleet, now)
-        history = msgspec.structs.replace(history, accepting=accepted, moving=self._wiring.board.news.moving)
-        plan = make_plan(links, [*self._stored, *(self._seeds or ())], policy, history, timed)
-        if accepted:
-            state.save(memory.ACCEPT_KEY, None)
-            rest = {zone: detail for zone, detail in self._memory.frozen.items() if zone not in accepted}
-            self.journal.freeze_changes(now, self._memory.frozen, rest, "An operator accepted the fleet as it is.")
-            self._memory.frozen = rest
-        self._memory.note_pass(plan, policy, links.fleet, now, accepted)
-        self.in_force, self._links = InForce(plan, links, now), links
-        self._reconciler.spent.clear()
-        self._freezes, self._handled = plan.freezes, ()
-        self._pass_wanted = self._acceptance_seen = False
+        self._memory.bookings = stored_bookings(self._wiring.state)
+        stored, spent = [*self._stored, *(self._seeds or ())], bool(self._reconciler.spent)
+        plan = self.planning.after_pass(links, self._fleet, stored, timed, spent=spent)
+        self._start_anew()
         return plan
+
+    def heal(self) -> bool:
+        """Call it after `reconcile`. Returns whether there is a new plan to reconcile."""
+        unreadable = self.troubles.keys() & {Symptom.INVENTORY_UNREADABLE, Symptom.STORE_UNREADABLE}
+        if unreadable or self._fleet is None or self._stored is None:
+            return False
+        self._read_bookings()
+        stored = [*self._stored, *(self._seeds or ())]
+        if healed := self.planning.heal(self._fleet, stored, spent=bool(self._reconciler.spent)):
+            self._start_anew()
+        return healed
 
     def reconcile(self) -> None:
         """Cheap while nothing has changed and no timer runs."""
@@ -98,7 +88,7 @@ class Tenure:
         self._read(troubles)
         noted = self._read_board(troubles, now)
         if self._fleet is not None and self._stored is not None:
-            inputs = self._inputs(self._fleet, self._stored, troubles)
+            inputs = self._inputs(self._fleet, self._stored, troubles, now)
             due = self._again_at is not None and not self._again_at - RETRY_SECONDS <= now < self._again_at
             if Symptom.STORE_UNREADABLE in troubles:
                 due = False
@@ -111,31 +101,31 @@ class Tenure:
             log.warning("%s: %s", symptom, troubles[symptom])
         self.troubles = troubles
 
-    def wants_pass(self) -> bool:
-        """True once for each cause, so that a failing scheduler is not asked without pause."""
-        wanted, self._pass_wanted = self._pass_wanted, False
-        if self._freezes and not self._acceptance_seen:
-            with contextlib.suppress(SparehostError):
-                self._acceptance_seen = bool(
-                    memory.accepted_zones(self._wiring.state, self._wiring.clock()) & self._freezes.keys()
-                )
-            wanted |= self._acceptance_seen
-        return wanted
-
-    def _caught_up(self, links: Links, now: float, *, anyway: bool) -> Links:
-        """Asking takes time. If something grave has happened meanwhile, plan on the fleet as it is now."""
-        fleet = self._fleet
-        if fleet is None or fleet is links.fleet:
-            return links
-        if not anyway and not inventory_freezes(fleet, self._memory.history(self._settings, fleet, now)):
-            return links
-        return Links(fleet, self._wiring.scheduler.carry_over(links.answers, fleet))
+    def _start_anew(self) -> None:
+        self._reconciler.spent.clear()
+        self._handled = ()
 
     def _inputs(
-        self, fleet: Fleet, stored: Sequence[Reservation], troubles: Mapping[Symptom, str]
+        self, fleet: Fleet, stored: Sequence[Reservation], troubles: Mapping[Symptom, str], now: float
     ) -> tuple[object, ...]:
         unreadable = Symptom.INVENTORY_UNREADABLE in troubles, Symptom.STORE_UNREADABLE in troubles
-        return fleet, stored, self._wiring.source.slots(), unreadable, self._news
+        return fleet, stored, self._wiring.source.slots(), unreadable, self._news, self._failed_drains(now)
+
+    def _failed_drains(self, now: float) -> Mapping[str, str]:
+        deadline = self._settings.drain_deadline
+        late = f"The drain has passed its deadline of {format_duration(deadline)}."
+        return {
+            spare: f"{late} {self._news.progress[spare]}"
+            for spare, since in self._memory.draining_since.items()
+            if now - since >= deadline and spare in self._news.progress
+        } | dict(self._news.failed)
+
+    def _read_bookings(self) -> None:
+        """If they cannot be read, the last ones stand, and the next pass says why."""
+        if abs(self._wiring.clock() - self._bookings_read_at) >= BOOKINGS_SECONDS:
+            with contextlib.suppress(SparehostError):
+                self._memory.bookings = stored_bookings(self._wiring.state)
+            self._bookings_read_at = self._wiring.clock()
 
     def _read_board(self, troubles: dict[Symptom, str], now: float) -> bool:
         """Returns whether there are new events to save."""
@@ -152,8 +142,8 @@ class Tenure:
         """What cannot be read keeps its last value."""
         try:
             self._fleet = self._wiring.inventory.snapshot()
-            if troubles.pop(Symptom.INVENTORY_UNREADABLE, None) and self.in_force is None:
-                self._pass_wanted = True
+            if troubles.pop(Symptom.INVENTORY_UNREADABLE, None) and self.planning.in_force is None:
+                self.planning.pass_wanted = True
         except SparehostError as error:
             troubles[Symptom.INVENTORY_UNREADABLE] = str(error)
         try:
@@ -168,18 +158,20 @@ class Tenure:
 
     def _round(self, fleet: Fleet, stored: Sequence[Reservation], now: float, troubles: dict[Symptom, str]) -> None:
         fresh = Symptom.INVENTORY_UNREADABLE not in troubles
-        scene = self._scene(fleet, now, fresh=fresh)
-        self._memory.note_failed_drains(stored, now)
+        scene = self.planning.scene(fleet, now, self._failed_drains(now), fresh=fresh)
+        scene = scene._replace(counted_failures=self._counted_failures)
+        self._note_failures(scene, now)
         troubles.pop(Symptom.FAILING_WRITES, None)
         self._again_at = None
         if Symptom.STORE_UNREADABLE not in troubles:
             stored = self._stored = self._write(scene, stored, now, troubles)
-        if self.in_force is not None:
-            self._memory.forget_released(self.in_force.plan, stored)
+        self._memory.note_drains(stored, self._news.begun, scene.freezes, now)
+        if scene.planned is not None:
+            self._memory.forget_released(scene.planned[0], stored)
         if (self._memory.idle_since or Symptom.CONTESTED in troubles) and self._again_at is None:
             self._again_at = now + TIMER_SECONDS
 
-        handled = self._inputs(fleet, stored, troubles)
+        handled = self._inputs(fleet, stored, troubles, now)
         if handled != self._handled:
             self._judge(scene, stored, now)
         self._handled = handled
@@ -189,18 +181,19 @@ class Tenure:
             troubles.setdefault(Symptom.FAILING_WRITES, f"cannot save the exporter's state: {error}")
         if Symptom.FAILING_WRITES in troubles:
             self._again_at = now + RETRY_SECONDS
+        elif set(self._counted_failures) - set(scene.counted_failures):
+            self._again_at = now
 
-    def _scene(self, fleet: Fleet, now: float, *, fresh: bool) -> Scene:
-        freezes = inventory_freezes(fleet, self._memory.history(self._settings, fleet, now))
-        if self.in_force is None:
-            return Scene(fleet, freezes, fresh, None, {})
-        plan, asked, _ = self.in_force
-        freezes = {z: f for z, f in plan.freezes.items() if f.cause is FreezeCause.COVER_LOST} | freezes
-        self._pass_wanted |= bool(self._freezes.keys() - freezes.keys())
-        self._freezes = freezes
-        if self._links is None or self._links.fleet is not fleet:
-            self._links = Links(fleet, self._wiring.scheduler.carry_over(asked.answers, fleet))
-        return Scene(fleet, freezes, fresh, (plan, self._links), self._news.failed)
+    def _note_failures(self, scene: Scene, now: float) -> None:
+        """In a frozen zone it is more likely the inventory that has failed."""
+        hosts = scene.fleet.hosts
+        in_service = frozenset(name for name, host in hosts.items() if host.state is HostState.UP)
+        lost = [
+            name for name in self._in_service - in_service if name in hosts and hosts[name].zone not in scene.freezes
+        ]
+        if lost:
+            self._memory.note_failures(sorted(lost), self._settings.flap_window, now)
+        self._in_service = in_service
 
     def _write(
         self, scene: Scene, stored: Sequence[Reservation], now: float, troubles: dict[Symptom, str]
@@ -225,9 +218,7 @@ class Tenure:
             writer.phase_only = self._contests.paused(now)
             writer.hands_off = writer.phase_only & self._contests.over_phase
         self._seed(scene.fleet, writer)
-        spent = len(self._reconciler.spent)
         self._reconciler.reconcile(scene, writer)
-        self._pass_wanted |= len(self._reconciler.spent) > spent
         if writer.error:
             troubles[Symptom.FAILING_WRITES] = writer.error
         if writer.unfinished:
@@ -246,7 +237,7 @@ class Tenure:
         ]
 
     def _judge(self, scene: Scene, stored: Sequence[Reservation], now: float) -> None:
-        if self.in_force is None or scene.planned is None:
+        if (in_force := self.planning.in_force) is None or scene.planned is None:
             return
         plan, links = scene.planned
         circumstances = Circumstances(
@@ -258,26 +249,21 @@ class Tenure:
             now=now,
             slots=self._wiring.source.slots(),
         )
-        self.judgement = judge(links, plan, stored, circumstances, self.in_force.planned_at)
-        report, frozen = (
-            self.judgement.report,
-            {zone: freeze.detail for zone, freeze in scene.freezes.items()},
-        )
+        self.judgement = judge(links, plan, stored, circumstances, in_force.planned_at)
+        report, frozen = self.judgement.report, {zone: freeze.detail for zone, freeze in scene.freezes.items()}
         self.journal.freeze_changes(now, self._memory.frozen, frozen, "Its cause has ended.")
         self.journal.verdict_changes(now, self._memory.standings, report)
-        # The plan may have a spare for a down host that no stored reservation lists yet.
-        self._pass_wanted |= (
-            any(
-                verdict.status is Status.DOWN and not verdict.landing and verdict.since == now
-                for verdict in report.hosts.values()
-            )
-            and links is not self.in_force.links
-        )
         standings = {name: Standing(v.status, v.reason, v.since or now) for name, v in report.hosts.items()}
         self._memory.standings, self._memory.frozen = standings, frozen
 
     def _save(self) -> None:
-        if (encoded := msgspec.json.encode(self._memory)) != self._saved_memory:
+        if msgspec.json.encode(self._memory) != self._saved_memory:
             self._memory.save(self._wiring.state)
-            self._saved_memory = encoded
+            self._note_saved()
         self.journal.save()
+
+    def _note_saved(self) -> None:
+        self._saved_memory = msgspec.json.encode(self._memory)
+        self._counted_failures = tuple(self._memory.counted_failures)
+        self.terminal_failures: Mapping[str, int] = dict(self._memory.terminal_failures)
+        """Only what is saved, so that the count never falls at a restart."""

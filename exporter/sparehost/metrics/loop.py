@@ -58,6 +58,9 @@ class LoopMetrics:
         )
         for step in Step:
             self._step_seconds.labels(step)
+        self._healings = Counter(
+            "sparehost_healings_total", "Plans made between passes, on the last pass's answers.", registry=registry
+        )
         self._cloud_requests = Counter(
             "sparehost_openstack_requests_total",
             "Requests to OpenStack, by HTTP code or `error`.",
@@ -84,6 +87,9 @@ class LoopMetrics:
         self._pass_seconds.observe(record.seconds)
         for step, seconds in record.step_seconds.items():
             self._step_seconds.labels(step).set(seconds)
+
+    def healed(self) -> None:
+        self._healings.inc()
 
     def requested(self, status: str, seconds: float) -> None:
         self._requests.labels(status).inc()

@@ -6,6 +6,7 @@ from prometheus_client import Metric
 
 from sparehost.metrics.families import gauge, single
 from sparehost.metrics.pools import pool_families
+from sparehost.metrics.resilience import resilience_families
 from sparehost.report.report import AT_RISK, Coverage, PartitionReport, Report, Status
 
 
@@ -28,6 +29,7 @@ def report_families(report: Report | None) -> Iterator[Metric]:
     yield from _host_families(report)
     yield from _partition_families(partitions)
     yield from pool_families(report)
+    yield from resilience_families(report)
 
 
 def _zone_families(zones: dict[str, Coverage]) -> Iterator[Metric]:

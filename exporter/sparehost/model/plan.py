@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from msgspec import Struct
 
+from sparehost.model.booking import Allotment, Demand
 from sparehost.model.domains import DomainRule, Domains
 from sparehost.model.fleet import RACK_LABEL, Host
 from sparehost.model.pools import PoolRule
@@ -18,6 +19,8 @@ class Policy(Struct, frozen=True):
     failure_domain_label: str = RACK_LABEL
     domain_rules: tuple[DomainRule, ...] = ()
     pool_rules: tuple[PoolRule, ...] = ()
+    max_concurrent: int = 0
+    """Spares of one partition that may drain at once. 0 is no limit."""
 
     def domains(self, hosts: Sequence[Host]) -> Domains:
         return Domains(hosts, self.failure_domain_label, self.domain_rules)
@@ -47,6 +50,12 @@ class History(Struct, frozen=True):
     """Spares that were surplus at the last pass."""
     releasable: frozenset[str] = frozenset()
     """Spares that go at once if they are surplus."""
+    flapping: frozenset[str] = frozenset()
+    redrawn: frozenset[str] = frozenset()
+    """Hosts whose failure domain has changed. The spares of their partitions are spread anew."""
+    demands: tuple[Demand, ...] = ()
+    overdue_before: float = 0.0
+    """A spare that was designated before this time is past the deadline of a drain."""
 
 
 class FreezeCause(StrEnum):
@@ -80,6 +89,10 @@ class Plan(Struct, frozen=True):
     freezes: Mapping[str, Freeze] = {}
     approximate: bool = False
     """Too many cliques to list, so some groups come from a greedy cover."""
+    misplaced: frozenset[str] = frozenset()
+    """Spares that the failure domains would have elsewhere."""
+    allotments: Mapping[str, Allotment] = {}
+    """By the booking's id."""
     policy: Policy = Policy()
     history: History = History()
     """What it was made by."""

@@ -49,6 +49,10 @@ class Reservation(Struct, frozen=True):
     domain: str = ""
     """The failure domain of its host."""
 
+    def is_draining(self, overdue_before: float) -> bool:
+        """Whether it is a change under way. One that nobody drains must not hold up the others for good."""
+        return self.phase is Phase.DESIGNATED and (self.since is None or self.since > overdue_before)
+
     def holds_at(self, now: float) -> bool:
         return (self.starts_at or now) <= now and (self.ends_at is None or now < self.ends_at)
 

@@ -9,7 +9,7 @@ from sparehost.model.steps import Step, StepTimer
 from sparehost.planner.cliques import Cliques
 from sparehost.planner.links import Links
 from sparehost.planner.matching import match_down_hosts
-from sparehost.planner.pick import Picker
+from sparehost.planner.pick import Choice, Picker
 from sparehost.planner.recruit import recruit
 from sparehost.planner.separate import separate
 
@@ -24,6 +24,9 @@ class Layout(NamedTuple):
     spares: Spares
     needed: HostSet
     """The spares that are not merely surplus."""
+    regular: HostSet
+    """Those that make up the partitions' counts."""
+    misplaced: HostSet
 
 
 class Arranger:
@@ -36,24 +39,36 @@ class Arranger:
         in_use: HostSet,
         claimants: HostSet,
         cooling: HostSet,
+        overdue: HostSet,
         timed: StepTimer,
     ) -> None:
-        """`claimants` are the hosts that are being evacuated onto the spares `in_use`."""
+        """`claimants` are the hosts that are being evacuated onto the spares `in_use`.
+
+        The `overdue` spares have been draining for so long that they no longer hold up others.
+        """
         self._links = links
         self._policy = policy
         self._in_use = in_use
         self._claimants = claimants
         self._cooling = cooling
+        self._overdue = overdue
+        self._booked: HostSet = 0
         self._surplus = links.index.set_of(history.surplus)
         self._releasable = links.index.set_of(history.releasable)
-        self._picker = Picker(links, policy, barred=in_use | cooling, moving=history.moving)
+        self.picker = Picker(links, policy, history, barred=in_use | cooling)
+        self._near_flapping = union(
+            links.sizes.same_as(host) & links.zones[links.hosts[host].zone]
+            for host in members(self.picker.flapping)
+            if links.hosts[host].has_capacity
+        )
         included = links.index.set_of(host.name for host in links.hosts if not host.excluded)
         self._in_maintenance = included & ~links.up & ~links.occupied
         self._timed = timed
         self.cliques = Cliques(links.mutual, timed)
 
-    def settle(self, stored: Spares) -> Layout:
+    def settle(self, stored: Spares, booked: HostSet) -> Layout:
         """Replan on our own output until it stops changing, so that an applied plan plans to itself."""
+        self._booked = booked
         draft = self._repeat(stored, set_of(stored))
         if draft.spares == stored:
             return draft
@@ -89,20 +104,27 @@ class Arranger:
                 empty=links.empty & ~matched & ~self._in_use,
                 ready=free,
                 stranded=down & ~set_of(landings),
-                cooling=self._cooling,
+                barred=self._cooling | self.picker.domains.unavailable,
+                flapping=self.picker.flapping,
             )
         spares = {spare: 1 << host for host, spare in (landings | given).items()}
         unwanted: HostSet = 0
-        lingering = set_of(free) & stored & ~self._releasable
+        lingering = set_of(free) & stored & ~self._releasable & ~self.picker.domains.unavailable
         needed = set_of(spares)
+        # While a host flaps, a spare that is still draining would come and go with it.
+        unsteady = reserved & stored & links.loaded & self._near_flapping & ~self._releasable
+        regular = misplaced = 0
         for partition in partitions:
-            own = set_of(free) & partition
-            # A spare that hosts outside the partition rely on has to stay anyway.
-            relied_on = set_of(s for s in members(own) if free[s] & links.into[s] & links.up & ~partition)
-            preferred = (own & stored & relied_on, own & stored & ~self._surplus, own & stored, own)
-            picked = self._picker.pick(partition, ready=preferred, reserved=reserved)
-            needed |= picked
-            spares |= {spare: partition & ~(1 << spare) for spare in members(picked | partition & lingering)}
+            booked = self.picker.eligible(partition & self._booked)
+            choice = self._choose(partition, free, stored, reserved, booked)
+            chosen = self._within_limit(choice.spares | booked, reserved)
+            needed, regular, misplaced = needed | chosen, regular | choice.spares, misplaced | choice.misplaced
+            if self.picker.is_redrawn(partition):
+                lingering &= ~partition
+            staying = lingering | self.picker.eligible(unsteady)
+            if booked & ~links.empty:
+                staying |= set_of(free) & self.picker.domains.unavailable
+            spares |= {spare: partition & ~(1 << spare) for spare in members(chosen | partition & staying)}
             if not self._policy.spare_count(partition.bit_count()):
                 unwanted |= partition
 
@@ -117,7 +139,22 @@ class Arranger:
             if sources := held[spare] & (links.into[spare] | self._in_maintenance):
                 spares[spare] = sources
         self._add_outsiders(spares, held)
-        return Layout(partitions, spares, needed)
+        return Layout(partitions, spares, needed, regular, misplaced)
+
+    def _choose(self, partition: HostSet, free: Spares, stored: HostSet, reserved: HostSet, booked: HostSet) -> Choice:
+        links, own = self._links, set_of(free) & partition
+        # A spare that hosts outside the partition rely on has to stay anyway.
+        relied_on = set_of(s for s in members(own) if free[s] & links.into[s] & links.up & ~partition)
+        preferred = (own & stored & relied_on, own & stored & ~self._surplus, own & stored, own)
+        return self.picker.pick(partition, ready=preferred, reserved=reserved, booked=booked)
+
+    def _within_limit(self, chosen: HostSet, reserved: HostSet) -> HostSet:
+        """Leave out the new spares whose drain must wait for its turn."""
+        if not (limit := self._policy.max_concurrent):
+            return chosen
+        to_drain = chosen & ~self._links.empty
+        turns = max(0, limit - (to_drain & reserved & ~self._overdue).bit_count())
+        return chosen & ~set_of(self.picker.cheapest_first(to_drain & ~reserved)[turns:])
 
     def _add_outsiders(self, spares: dict[int, HostSet], held: Spares) -> None:
         """Add the sources that are members of no partition.

@@ -1,54 +1,124 @@
 """Step 4: which members of a partition become its spares."""
 
+import math
 from collections import Counter, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
 
-from sparehost.model.hostset import HostSet, members, set_of
+from sparehost.model.hostset import HostSet, has, members, set_of, union
 from sparehost.model.mobility import not_migratable
-from sparehost.model.plan import Policy
+from sparehost.model.plan import History, Policy
 from sparehost.planner.links import Links
+
+Weights = Mapping[str, int | Fraction]
+Rank = Callable[[int], tuple[int, ...]]
+
+
+class Choice(NamedTuple):
+    spares: HostSet
+    misplaced: HostSet = 0
+    """Those among them that the failure domains would have elsewhere."""
 
 
 class Picker:
-    def __init__(self, links: Links, policy: Policy, barred: HostSet, moving: Collection[str]) -> None:
-        """Hosts in `barred` are never picked. VMs in `moving` are on their way already."""
-        self._moving = moving
+    def __init__(self, links: Links, policy: Policy, history: History, barred: HostSet) -> None:
+        """Hosts in `barred` are never picked."""
         self._links = links
         self._policy = policy
+        self._moving = history.moving
         self._barred = barred
-        self._domains = [host.labels.get(policy.failure_domain_label, "") for host in links.hosts]
+        self._redrawn = links.index.set_of(history.redrawn)
         self._costs = [(w.load["memory"], w.load["cpu"], i) for i, w in enumerate(links.workloads)]
+        self.domains = policy.domains(links.hosts)
+        self.flapping = links.index.set_of(history.flapping)
 
-    def pick(self, partition: HostSet, *, ready: Sequence[HostSet], reserved: HostSet) -> HostSet:
+    def pick(self, partition: HostSet, *, ready: Sequence[HostSet], reserved: HostSet, booked: HostSet) -> Choice:
         """`ready` holds sets of ready spares, in the order in which they are kept if there are too many."""
-        count = self._policy.spare_count(partition.bit_count())
-        weights = Counter(self._domains[host] for host in members(partition))
-        eligible = partition & ~self._barred
+        count, weights = self._policy.spare_count(partition.bit_count()), self._weights(partition)
+        eligible = self.eligible(partition) & ~booked
+        steady = eligible & ~(self.flapping & ~reserved)
+        # With too few steady hosts left, a drain would only move VMs onto the flapping ones.
+        preferred = steady if (partition & ~self.flapping).bit_count() > count else eligible
         picked: list[int] = []
         for spares in ready:
             self._fill(picked, count, eligible & spares, weights)
-        self._fill(picked, min(count, 1), eligible & self._links.empty, weights)
-        self._fill(picked, count, eligible & reserved, weights)
-        self._fill(picked, count, eligible, weights)
-        return set_of(picked)
+        self._fill(picked, count, union(ready) & self.domains.unavailable & ~self._barred, weights)
+        self._fill(picked, min(count, 1), preferred & self._links.empty, weights)
+        for pool in (eligible & reserved, preferred, eligible):
+            self._fill(picked, count, pool, weights)
+        spares = set_of(picked)
+        if not (self.is_redrawn(partition) or spares & self.domains.unavailable):
+            return Choice(spares)
+        return self._respread(partition, spares, steady, reserved, booked)
 
-    def _fill(self, picked: list[int], count: int, pool: HostSet, weights: Counter[str]) -> None:
-        if len(picked) >= count:
-            return
-        queues: dict[str, deque[int]] = {}
-        for host in sorted(members(pool & ~set_of(picked)), key=self._costs.__getitem__):
-            queues.setdefault(self._domains[host], deque()).append(host)
-        spares = Counter(self._domains[host] for host in picked)
-        while queues and len(picked) < count:
-            domain = min(queues, key=lambda d: (spares[d] / weights[d], self._costs[queues[d][0]]))
-            host = queues[domain].popleft()
-            if not queues[domain]:
-                del queues[domain]
-            if self._can_be_emptied(host):
-                picked.append(host)
-                spares[domain] += 1
+    def pick_more(self, partition: HostSet, count: int, *, beside: HostSet, reserved: HostSet) -> HostSet:
+        """Up to `count` further spares, spread around those `beside` them."""
+        picked, weights = members(beside & partition), self._weights(partition)
+        eligible, total = self.eligible(partition), len(picked) + count
+        steady = eligible & ~self.flapping
+        for pool in (steady & reserved & self._links.empty, steady & self._links.empty, steady, eligible):
+            self._fill(picked, total, pool, weights)
+        return set_of(picked) & ~beside
 
-    def _can_be_emptied(self, host: int) -> bool:
+    def eligible(self, hosts: HostSet) -> HostSet:
+        return hosts & ~self._barred & ~self.domains.unavailable
+
+    def is_redrawn(self, partition: HostSet) -> bool:
+        return bool(partition & self._redrawn)
+
+    def cheapest_first(self, hosts: HostSet) -> list[int]:
+        return sorted(members(hosts), key=self._costs.__getitem__)
+
+    def can_be_emptied(self, host: int) -> bool:
         fleet = self._links.fleet
         vms = [vm for vm in fleet.vms[self._links.hosts[host].name] if not vm.shadow and vm.id not in self._moving]
         return not not_migratable(vms, fleet.groups)
+
+    def _respread(
+        self, partition: HostSet, spares: HostSet, steady: HostSet, reserved: HostSet, booked: HostSet
+    ) -> Choice:
+        """Replace the ready spares that are misplaced one at a time, each once its successor is ready too."""
+        empty = self._links.empty
+        # Uneven spares alone move nothing: they may be the only empty hosts. It takes a change of the domains.
+        ideal = [] if self.is_redrawn(partition) else members(self.eligible(spares))
+
+        def rank(host: int) -> tuple[int, ...]:
+            return not has(spares, host), not has(reserved, host), *self._costs[host]
+
+        self._fill(ideal, spares.bit_count(), steady | self.eligible(spares), self._weights(partition), rank)
+        misplaced = spares & ~set_of(ideal)
+        successors = sorted(members(set_of(ideal) & ~spares), key=rank)
+        for host in members(misplaced & ~empty)[: len(successors)]:
+            spares ^= 1 << host | 1 << successors.pop(0)
+        if successors and not spares & ~empty and (partition & ~spares & ~booked).bit_count() > 1:
+            spares |= 1 << successors[0]
+        return Choice(spares, misplaced & spares)
+
+    def _weights(self, partition: HostSet) -> Weights:
+        sizes, rules = Counter(self.domains.of[host] for host in members(partition)), self.domains.rules
+        return {**sizes, **{name: rule.weight for name, rule in rules.items() if rule.weight is not None}}
+
+    def _fill(self, picked: list[int], count: int, pool: HostSet, weights: Weights, rank: Rank | None = None) -> None:
+        if len(picked) >= count:
+            return
+        order, domain_of = rank or self._costs.__getitem__, self.domains.of
+        queues: dict[str, deque[int]] = {}
+        for host in sorted(members(pool & ~set_of(picked)), key=order):
+            queues.setdefault(domain_of[host], deque()).append(host)
+        spares = Counter(domain_of[host] for host in picked)
+        turns = {domain: (_crowding(spares[domain], weights[domain]), order(q[0])) for domain, q in queues.items()}
+        while turns and len(picked) < count:
+            domain = min(turns, key=turns.__getitem__)
+            host = queues[domain].popleft()
+            if self.can_be_emptied(host):
+                picked.append(host)
+                spares[domain] += 1
+            if queues[domain]:
+                turns[domain] = _crowding(spares[domain], weights[domain]), order(queues[domain][0])
+            else:
+                del turns[domain]
+
+
+def _crowding(spares: int, weight: int | Fraction) -> float:
+    return float(spares / weight) if weight else math.inf

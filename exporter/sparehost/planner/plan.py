@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 
+from sparehost.model.booking import Allotment
+from sparehost.model.domains import Domains
 from sparehost.model.hostset import HostSet, first, members, set_of
 from sparehost.model.lifecycle import claim_has_ended, in_due_phase
 from sparehost.model.plan import History, Partition, Plan, Policy
 from sparehost.model.reservation import Breakage, Phase, Reservation, reservation_name
 from sparehost.model.steps import UNTIMED, Step, StepTimer
+from sparehost.planner.bookings import Allotter
 from sparehost.planner.freeze import cover_freezes, inventory_freezes
-from sparehost.planner.layout import Arranger, Layout
+from sparehost.planner.layout import Arranger, Layout, Spares
 from sparehost.planner.links import Links
 from sparehost.planner.naming import describe, identify
 
 OUTSIDE_PARTITIONS = "outside any partition"
+MOST_ALLOTMENTS = 4
 
 
 def make_plan(
@@ -38,14 +42,16 @@ def make_plan(
         in_use=index.set_of(reservation.target for reservation in in_use),
         claimants=index.set_of(r.claimed_by for r in in_use if r.claimed_by is not None),
         cooling=index.set_of(cooling),
+        overdue=index.set_of(
+            r.target for r in stored if r.phase is Phase.DESIGNATED and not r.is_draining(history.overdue_before)
+        ),
         timed=timed,
     )
     with timed(Step.PICK):
-        layout = arranger.settle(held)
+        layout, ids, allotments = _with_bookings(links, policy, history, arranger, held, stored)
     freezes = {z: f for z, f in cover_freezes(links, held, layout.spares).items() if z not in history.accepting}
     freezes |= inventory_freezes(fleet, history)
 
-    ids = identify(links, layout.partitions, stored)
     descriptions = describe(links, layout.partitions)
     homes = {
         spare: (partition_id, description)
@@ -55,7 +61,7 @@ def make_plan(
     reservations = [reservation for reservation in stored if reservation.zone in freezes]
     # A host may have moved from a frozen zone to another, and its reservation stays frozen with the first.
     fixed = {reservation.name for reservation in reservations}
-    planned = (*in_use, *_reservations(links, layout, homes, stored))
+    planned = (*in_use, *_reservations(links, layout, homes, stored, arranger.picker.domains))
     reservations += [r for r in planned if r.zone not in freezes and r.name not in fixed]
     targets = index.set_of(r.target for r in reservations if r.phase in (Phase.DESIGNATED, Phase.ACTIVE))
 
@@ -80,13 +86,34 @@ def make_plan(
         cooling=frozenset(cooling),
         freezes=freezes,
         approximate=arranger.cliques.approximate,
+        misplaced=frozenset(index.names_of(layout.misplaced)),
+        allotments={
+            demand.booking.id: demand.before if demand.before.zone in freezes else allotments[demand.booking.id]
+            for demand in history.demands
+        },
         policy=policy,
         history=history,
     )
 
 
+def _with_bookings(
+    links: Links, policy: Policy, history: History, arranger: Arranger, held: Spares, stored: Sequence[Reservation]
+) -> tuple[Layout, list[str], dict[str, Allotment]]:
+    """Bookings get their hosts from the partitions, and a change of those hosts asks for a new layout."""
+    allotter = Allotter(links, policy, arranger.picker, history.demands)
+    allotments = {demand.booking.id: demand.before for demand in history.demands}
+    for _ in range(MOST_ALLOTMENTS):
+        booked = allotter.reserved_now(allotments)
+        layout = arranger.settle(held, booked)
+        ids = identify(links, layout.partitions, stored)
+        allotments = allotter.allot(layout, ids, allotments)
+        if allotter.reserved_now(allotments) == booked:
+            break
+    return layout, ids, allotments
+
+
 def _reservations(
-    links: Links, layout: Layout, homes: Mapping[int, tuple[str, str]], stored: Sequence[Reservation]
+    links: Links, layout: Layout, homes: Mapping[int, tuple[str, str]], stored: Sequence[Reservation], domains: Domains
 ) -> list[Reservation]:
     earlier = {reservation.target: reservation for reservation in stored}
     reservations = []
@@ -103,6 +130,7 @@ def _reservations(
             resources=host.capacity if host.has_capacity else before.resources,
             partition=partition_id,
             description=description,
+            domain=domains.of[spare],
         )
         reservations.append(in_due_phase(reservation, links.fleet))
     return reservations

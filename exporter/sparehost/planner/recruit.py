@@ -36,7 +36,8 @@ def recruit(
     empty: HostSet,
     ready: Mapping[int, HostSet],
     stranded: HostSet,
-    cooling: HostSet,
+    barred: HostSet,
+    flapping: HostSet,
 ) -> tuple[list[HostSet], dict[int, int]]:
     """The finished partitions, and the empty host given to each `stranded` down host."""
     links = grouping.links
@@ -61,7 +62,8 @@ def recruit(
     needy = {first(r.loaded): r for r in recruiters if not r.recruits}
     wishes = {host: links.onto[host] & links.sizes.same_as(host) for host in down}
     wishes |= {host: recruiter.fits for host, recruiter in needy.items()}
-    given = match({host: members(wish & empty & ~cooling) for host, wish in wishes.items()})
+    tiers = (empty & ~barred & ~flapping, empty & ~barred & flapping)
+    given = match({host: [own for tier in tiers for own in members(wish & tier)] for host, wish in wishes.items()})
     for taker in needy.keys() & given.keys():
         needy[taker].take(given[taker])
     empty &= ~set_of(given.values())

@@ -95,7 +95,8 @@ REASONS = {
     Reason.NO_ELIGIBLE_SPARE: Advice(
         4,
         "No member of its partition can become a spare",
-        "Every member holds a VM that cannot be migrated or is cooling down, or the settings ask for no spare.",
+        "Every member holds a VM that cannot be migrated, is cooling down or is in an unavailable domain, "
+        "or the settings ask for no spare.",
         "See why each member was passed over.",
         "Add an empty host to the partition, or free one member of the VMs that pin it. "
         "Check that --minimum is at least 1.",

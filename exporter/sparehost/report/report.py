@@ -6,6 +6,8 @@ from msgspec import field
 
 from sparehost.model.fleet import HostState
 from sparehost.model.reservation import Phase
+from sparehost.report.bookings import BookingReport
+from sparehost.report.domains import Domain
 from sparehost.report.pools import Pool
 from sparehost.report.reasons import Reason
 from sparehost.report.record import Record
@@ -83,6 +85,10 @@ class Spare(Record, frozen=True, kw_only=True):
     """Whether something keeps new VMs off it: Cortex, or our hold in Nova."""
     surplus: bool
     owned: bool
+    domain: str | None = None
+    misplaced: str | None = None
+    """Why it does not comply with the failure domains."""
+    booking: str | None = None
 
 
 class Migration(Record, frozen=True, kw_only=True):
@@ -162,3 +168,7 @@ class Report(Record, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     planned_at: float | None = None
     """When the pass behind this plan finished. Only a running exporter sets it."""
+    domains: dict[str, Domain] = field(default_factory=dict)
+    bookings: tuple[BookingReport, ...] = ()
+    flapping: tuple[str, ...] = ()
+    """Hosts that keep failing, and are passed over as spares."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import and_
 
+from sparehost.model.domains import Domains
 from sparehost.model.fleet import VM, HostState
 from sparehost.model.hostset import HostSet, first, has
 from sparehost.model.mobility import not_migratable
@@ -22,6 +23,7 @@ class Dropouts:
     def __init__(self, links: Links, plan: Plan) -> None:
         self._links = links
         self._plan = plan
+        self._domains: Domains | None = None
         self.partition_of = {host: partition for partition in plan.partitions for host in partition.hosts}
         self._partitioned = links.index.set_of(self.partition_of)
         self._passed_over: dict[str, Finding] = {}
@@ -86,16 +88,21 @@ class Dropouts:
         if not partition.wanted:
             return f"The ratio and the minimum ask for no spare among {counted(len(partition.hosts), 'host')}."
         fleet, reasons = self._links.fleet, []
+        domains = self._domains = self._domains or self._plan.policy.domains(self._links.hosts)
         for name in partition.hosts[:_MOST_MEMBERS_NAMED]:
             if pinned := not_migratable(fleet.vms.get(name, ()), fleet.groups):
                 vm_id, obstacle = next(iter(pinned.items()))
                 reasons.append(f"{name} holds VM {vm_id}, which cannot be migrated ({obstacle})")
+            elif name in fleet.hosts and has(domains.unavailable, position := self._links.index.position[name]):
+                reasons.append(f"{name} is in the unavailable domain {domains.of[position]}")
             elif name in self._plan.cooling:
                 reasons.append(f"{name} is cooling down after a failed drain")
             else:
                 reasons.append(f"{name} was in use or pinned at the last pass")
         if len(partition.hosts) > len(reasons):
-            reasons.append(f"the other {len(partition.hosts) - len(reasons)} are pinned or cooling down too")
+            reasons.append(
+                f"the other {len(partition.hosts) - len(reasons)} are pinned, cooling down or unavailable too"
+            )
         return f"{'; '.join(reasons)}."
 
     def _no_link(self, host: int) -> Finding | None:

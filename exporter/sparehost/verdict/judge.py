@@ -1,9 +1,10 @@
 """Builds the report that everything else renders."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from sparehost.model.domains import Domains
 from sparehost.model.fleet import Host, Resources
 from sparehost.model.hostset import has
 from sparehost.model.lifecycle import in_due_phase
@@ -11,6 +12,7 @@ from sparehost.model.plan import Partition, Plan
 from sparehost.model.reservation import Phase, Reservation, Slot
 from sparehost.planner.freeze import freeze_sentence
 from sparehost.planner.links import Links
+from sparehost.report.bookings import BookingReport, report_booking
 from sparehost.report.report import (
     Coverage,
     HostVerdict,
@@ -21,6 +23,7 @@ from sparehost.report.report import (
     Status,
 )
 from sparehost.verdict.cover import Cover
+from sparehost.verdict.domains import judge_domains, misplacement
 from sparehost.verdict.drains import drains
 from sparehost.verdict.hosts import Circumstances, HostJudge
 from sparehost.verdict.pools import judge_pools
@@ -59,9 +62,7 @@ def judge(
     host_judge = HostJudge(links, plan, cover, circumstances)
     hosts = {host.name: host_judge.verdict(position) for position, host in enumerate(links.hosts)}
     partition_ids = {partition.id for partition in plan.partitions}
-    spares = tuple(
-        _spare(links, plan, cover, reservation, hosts, partition_ids, circumstances.held) for reservation in stored
-    )
+    spares = tuple(_spare(links, plan, cover, domains, r, hosts, partition_ids, circumstances.held) for r in stored)
     by_partition: dict[str | None, list[Spare]] = {}
     for spare in spares:
         by_partition.setdefault(spare.partition, []).append(spare)
@@ -96,6 +97,9 @@ def judge(
         scheduler=links.answers.scheduler,
         warnings=(*fleet.warnings, *([APPROXIMATE] if plan.approximate else [])),
         planned_at=planned_at,
+        domains=judge_domains(links, cover, domains, plan.policy.failure_domain_label),
+        bookings=tuple(_bookings(plan, spares)),
+        flapping=tuple(sorted(plan.history.flapping & hosts.keys())),
     )
     return Judgement(report, links, cover, plan, circumstances)
 
@@ -104,6 +108,7 @@ def _spare(
     links: Links,
     plan: Plan,
     cover: Cover,
+    domains: Domains,
     reservation: Reservation,
     hosts: Mapping[str, HostVerdict],
     partition_ids: set[str],
@@ -130,7 +135,19 @@ def _spare(
         held=held_by_cortex or (host is not None and host.held),
         surplus=name in plan.surplus,
         owned=reservation.owned,
+        domain=(domains.of[links.index.position[name]] if host else reservation.domain) or None,
+        misplaced=misplacement(links, plan, domains, name),
+        booking=next(
+            (d.booking.id for d in plan.history.demands if d.open and name in plan.allotments[d.booking.id].hosts), None
+        ),
     )
+
+
+def _bookings(plan: Plan, spares: Sequence[Spare]) -> Iterator[BookingReport]:
+    ready = Counter(spare.booking for spare in spares if spare.ready)
+    for demand in plan.history.demands:
+        booking = demand.booking
+        yield report_booking(booking, plan.allotments[booking.id], started=demand.started, ready=ready[booking.id])
 
 
 def _partition(

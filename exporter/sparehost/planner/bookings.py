@@ -1,0 +1,82 @@
+"""Gives each booking its hosts, and replaces those that have failed once it draws near."""
+
+from collections.abc import Mapping, Sequence
+
+from sparehost.model.booking import Allotment, Demand
+from sparehost.model.hostset import HostSet, first, members, set_of, union
+from sparehost.model.plan import Policy
+from sparehost.planner.layout import Layout
+from sparehost.planner.links import Links
+from sparehost.planner.pick import Picker
+from sparehost.text import counted
+
+NO_PARTITION = "No partition has its hosts at present."
+
+
+class Allotter:
+    def __init__(self, links: Links, policy: Policy, picker: Picker, demands: Sequence[Demand]) -> None:
+        """Where hosts are scarce, the earlier of the `demands` is served first."""
+        self._links = links
+        self._policy = policy
+        self._picker = picker
+        self._demands = demands
+
+    def reserved_now(self, allotments: Mapping[str, Allotment]) -> HostSet:
+        return self._hosts([demand for demand in self._demands if demand.open], allotments)
+
+    def allot(self, layout: Layout, ids: Sequence[str], before: Mapping[str, Allotment]) -> dict[str, Allotment]:
+        allotments, partitions = dict(before), dict(zip(ids, layout.partitions, strict=True))
+        for number, demand in enumerate(self._demands):
+            own, home = allotments[demand.booking.id], self._home(demand, partitions)
+            if home is None:
+                allotments[demand.booking.id] = Allotment((), (), own.partition, own.zone, NO_PARTITION)
+                continue
+            ahead, behind = (
+                self._hosts([other for other in others if other.overlaps(demand)], allotments)
+                for others in (self._demands[:number], self._demands[number + 1 :])
+            )
+            allotments[demand.booking.id] = self._serve(demand, own, home, partitions[home], layout, ahead, behind)
+        return allotments
+
+    def _serve(
+        self,
+        demand: Demand,
+        before: Allotment,
+        home: str,
+        partition: HostSet,
+        layout: Layout,
+        ahead: HostSet,
+        behind: HostSet,
+    ) -> Allotment:
+        """`ahead` and `behind` are the hosts of the bookings at the same time that were made earlier and later."""
+        links, picker, index = self._links, self._picker, self._links.index
+        had, size = (*before.hosts, *before.failed), partition.bit_count()
+        in_service = set(index.names_of(index.set_of(had) & links.up))
+        failed = () if demand.due else tuple(sorted(set(had) - in_service))
+        wanted = demand.booking.count - len(failed)
+        room = max(0, size - 1 - self._policy.spare_count(size) - (ahead & partition).bit_count())
+        usable = picker.eligible(index.set_of(had) & partition) & ~layout.regular & ~ahead
+        hosts = set_of([host for host in members(usable) if picker.can_be_emptied(host)][: min(wanted, room)])
+        missing, taken = min(wanted, room) - hosts.bit_count(), hosts | layout.regular | ahead | behind
+        hosts |= picker.pick_more(partition, missing, beside=taken, reserved=set_of(layout.spares))
+
+        shortfall = None
+        if hosts.bit_count() < wanted:
+            cause = (
+                f"the partition has {counted(size, 'host')} in service, and one at least must run the VMs"
+                if hosts.bit_count() == room
+                else "the other members are spares, pinned, cooling down or in an unavailable domain"
+            )
+            shortfall = f"It has {hosts.bit_count()} of {counted(demand.booking.count, 'spare')}: {cause}."
+        return Allotment(index.names_of(hosts), failed, home, links.hosts[first(partition)].zone, shortfall)
+
+    def _home(self, demand: Demand, partitions: Mapping[str, HostSet]) -> str | None:
+        for name in (demand.booking.partition, demand.before.partition):
+            if name in partitions:
+                return name
+        known = self._links.index.set_of([*demand.booking.members, *demand.before.hosts])
+        heirs = [name for name, hosts in partitions.items() if hosts & known]
+        return max(heirs, key=lambda name: (partitions[name] & known).bit_count(), default=None)
+
+    def _hosts(self, demands: Sequence[Demand], allotments: Mapping[str, Allotment]) -> HostSet:
+        return union(self._links.index.set_of(allotments[demand.booking.id].hosts) for demand in demands)
