@@ -1,3 +1,4 @@
+from sparehost.metrics.monitor import Method, Result
 from sparehost.model.reservation import Phase
 from sparehost.model.steps import Step
 from sparehost.report.activity import AbortReason
@@ -55,6 +56,8 @@ def _label_values():
         ("step", "durations", Step),
         ("reason", "aborts", AbortReason),
         ("symptom", "problems", Symptom),
+        ("method", "the [monitor](monitor.md)", Method),
+        ("result", "notifications", Result),
     )
 
 

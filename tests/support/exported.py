@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+from sparehost.metrics.monitor import Method, MonitorMetrics
+from sparehost.monitor.attachment import Monitor
 from tests.support.fleets import host, reserved, vm
 from tests.support.processes import Metrics
 from tests.support.rig import Rig
@@ -43,7 +45,7 @@ def exposition():
         rig = Rig(Path(folder), TROUBLED_FLEET)
         with closing(rig.store):
             rig.run_pass()
-            return rig.controller.metrics().decode()
+            return (rig.controller.metrics() + Monitor(MonitorMetrics(list(Method))).metrics()).decode()
 
 
 def exported_families():

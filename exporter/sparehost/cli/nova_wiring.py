@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 
+from sparehost.cli.monitor_wiring import cloud_inventory
 from sparehost.config.settings import Settings, StoreKind
 from sparehost.control.controller import Controller
 from sparehost.control.wiring import Wiring
 from sparehost.errors import InputError
-from sparehost.inventory.openstack import OpenStackInventory
 from sparehost.model.fleet import Fleet
 from sparehost.moves.dispatch import Dispatcher
 from sparehost.moves.evacuation import EvacuationParts
@@ -27,7 +27,8 @@ def attach_nova(
     store, inventory = wiring.store, wiring.inventory
     assert store is not None, "observe mode is refused beforehand"
     nova = Nova(open_cloud(settings, stack, wiring.metrics.cloud_requested))
-    look_again = inventory.poll_soon if isinstance(inventory, OpenStackInventory) else lambda: None
+    cloud = cloud_inventory(settings, wiring)
+    look_again = cloud.poll_soon if cloud else lambda: None
     keeper = dispatcher = None
     if settings.hold or settings.drain:
         parts = KeeperParts(

@@ -35,6 +35,8 @@ class Labelling(NamedTuple):
     cell: str | None = None
     given: Mapping[str, Mapping[str, str]] = {}
     """By host. These beat the aggregates' metadata."""
+    other_keys: frozenset[str] = frozenset()
+    """Further keys of metadata that make labels."""
 
 
 def assemble(survey: Survey, config: NovaConfig, labelling: Labelling) -> Fleet:
@@ -115,9 +117,9 @@ def _vm_limit(aggregates: Sequence[Aggregate], config: NovaConfig) -> int:
 
 
 def _labelled(host: Host, labelling: Labelling) -> Host:
-    keys = {key: key for key in ("rack", labelling.failure_domain, labelling.cell) if key}
+    keys = {key: key for key in ("rack", labelling.failure_domain, labelling.cell, *labelling.other_keys) if key}
     labels = labels_of(host.aggregates, keys) | dict(labelling.given.get(host.name, {}))
-    if labelling.failure_domain == RACK_LABEL and "rack" in labels:
+    if RACK_LABEL in keys and "rack" in labels:
         labels.setdefault(RACK_LABEL, labels["rack"])
     return replace(host, labels=labels, cell=labels.get(labelling.cell or "", ""))
 

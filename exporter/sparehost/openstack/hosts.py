@@ -26,6 +26,13 @@ def is_down(service: Reply) -> bool:
     return bool(service["state"] != "up" or service["forced_down"])
 
 
+def state_of(service: Reply, *, occupied: bool) -> HostState:
+    disabled = service["status"] != "enabled" and not is_our_hold(service)
+    if is_down(service):
+        return HostState.DISABLED if disabled and not occupied else HostState.DOWN
+    return HostState.DISABLED if disabled else HostState.UP
+
+
 def is_readable_capability(key: str) -> bool:
     return key == "host" or key.partition(":")[0] in _CAPABILITIES
 
@@ -36,12 +43,10 @@ def read_host(
     """`asked` names the capabilities that flavors ask about. `pinning` is whether any host has pinned CPUs."""
     traits = frozenset(trait for provider in tree if provider.uuid == provider.root for trait in provider.traits)
     held = is_our_hold(service)
-    disabled = service["status"] != "enabled" and not held
-    if is_down(service):
-        state = HostState.DISABLED if disabled and not occupied else HostState.DOWN
-    else:
-        # Placement goes by the trait, which can outlast the disabling.
-        state = HostState.DISABLED if disabled or (DISABLED_TRAIT in traits and not held) else HostState.UP
+    state = state_of(service, occupied=occupied)
+    # Placement goes by the trait, which can outlast the disabling.
+    if state is HostState.UP and DISABLED_TRAIT in traits and not held:
+        state = HostState.DISABLED
     return Host(
         name=service["host"],
         zone=service["zone"],

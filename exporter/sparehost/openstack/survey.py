@@ -48,6 +48,16 @@ def check_access(cloud: Cloud) -> None:
     cloud.compute.request("GET", "/servers", query={"status": "DELETED", "limit": 1}, version=OLDEST)
 
 
+def read_services(cloud: Cloud) -> list[Reply]:
+    """One request, however large the cloud."""
+    services = list(cloud.compute.pages("/os-services", "services", {"binary": "nova-compute"}, OLDEST))
+    if silent := sorted(service["host"] for service in services if "state" not in service):
+        raise cloud.error(f"Nova's answer is incomplete: the cell of {silent[0]} does not respond")
+    if not services:
+        raise cloud.error("Nova lists no compute service")
+    return services
+
+
 class Surveyor:
     """Remembers between surveys what need not be read again. For one thread at a time."""
 
@@ -72,13 +82,13 @@ class Surveyor:
         images = self._images.read(filter(None, (image_of(server) for server in servers.values() if server[HOST])))
 
         # After the traits: a hold then never looks like an enabled service with the trait of a disabled one.
-        services = self._services()
+        services = read_services(self._cloud)
         if (suspects := _enabled_in_vain(services, trees)) - self._stale:
             self._cloud.closed.wait(TRAIT_DELAY)
             for host, tree in self._trees({host: roots[host] for host in suspects}).items():
                 traits = {provider.uuid: provider.traits for provider in tree}
                 trees[host] = [old._replace(traits=traits.get(old.uuid, old.traits)) for old in trees[host]]
-            services = self._services()
+            services = read_services(self._cloud)
         self._stale = _enabled_in_vain(services, trees)
         refusal = self._images.refusal
         return Survey(services, nodes, trees, aggregates, unmirrored, servers, groups, guests, images, refusal)
@@ -89,14 +99,6 @@ class Surveyor:
     def _trees(self, roots: Mapping[str, str]) -> dict[str, Sequence[Provider]]:
         trees = self._providers.trees(set(roots.values()))
         return {host: trees[root] for host, root in roots.items() if root in trees}
-
-    def _services(self) -> list[Reply]:
-        services = self._list("/os-services", "services", binary="nova-compute")
-        if silent := sorted(service["host"] for service in services if "state" not in service):
-            raise self._cloud.error(f"Nova's answer is incomplete: the cell of {silent[0]} does not respond")
-        if not services:
-            raise self._cloud.error("Nova lists no compute service")
-        return services
 
     def _servers(self) -> dict[str, Reply]:
         compute, servers = self._cloud.compute, {}

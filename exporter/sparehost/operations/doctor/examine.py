@@ -47,6 +47,10 @@ def examine(settings: Settings, mistakes: Sequence[Check]) -> Diagnosis:
         checks.append(check_scheduler(settings, fleet))
         if touches_nova(settings):
             checks.append(_check_switches(settings, fleet))
+        if settings.monitor_notifications:
+            from sparehost.operations.doctor.broker import check_broker
+
+            checks += check_broker(settings)
         if not usage.writes_cluster:
             checks += [check_state_folder(settings.state_folder), _check_sqlite(settings)]
         else:

@@ -1,0 +1,1 @@
+"""Notices failed and recovered hosts between passes. Healing is the controller's job."""

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.support.rabbitmq import RabbitMQ
+
+
+@pytest.fixture(scope="session")
+def shared_broker(tmp_path_factory):
+    with RabbitMQ(tmp_path_factory.mktemp("rabbitmq")) as running:
+        yield running
+
+
+@pytest.fixture
+def broker(shared_broker):
+    """It has Nova's exchange."""
+    shared_broker.declare_exchange()
+    return shared_broker
+
+
+@pytest.fixture
+def url_file(tmp_path):
+    def write(url):
+        (path := tmp_path / "broker-url").write_text(f"{url}\n")
+        return path
+
+    return write
