@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from sparehost import __version__
+from sparehost.cli.book import book
 from sparehost.cli.common import files_argument, print_json, with_files
 from sparehost.cli.nova_commands import evacuate, release
 from sparehost.cli.operator_tools import capture, doctor, mirror
@@ -20,6 +21,7 @@ from sparehost.cli.options import (
     STORE,
     with_settings,
 )
+from sparehost.cli.simulate import simulate
 from sparehost.config.settings import Output, Settings
 from sparehost.errors import InputError, SparehostError
 from sparehost.report.report import AT_RISK
@@ -176,7 +178,7 @@ def dashboard(settings: Settings) -> None:
     run_dashboard(settings)
 
 
-for tool in (evacuate, release, doctor, capture, mirror):
+for tool in (simulate, book, evacuate, release, doctor, capture, mirror):
     commands.add_command(tool)
 
 
