@@ -18,4 +18,6 @@ def with_files(settings: Settings, files: tuple[Path, ...]) -> Settings:
 
 def print_json(value: object) -> None:
     content = msgspec.json.encode(value)
-    click.echo(msgspec.json.format(content) if os.isatty(1) else content)
+    # To add the line break itself, click would copy all of a large report.
+    click.echo(msgspec.json.format(content) if os.isatty(1) else content, nl=False)
+    click.echo(b"")

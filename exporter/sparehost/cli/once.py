@@ -37,6 +37,16 @@ def plan_once(settings: Settings) -> Once:
         inputs = read_inputs(settings, flagged_settings())
         with progress_bar() as progress:
             judgement = run_pass(inputs, progress)
+        _never_free(judgement)
     if foreign := sum(not reservation.owned for reservation in inputs.stored):
         log.warning("Another controller owns %s. `run` needs --adopt to take over.", counted(foreign, "reservation"))
     return Once(judgement, inputs.stored)
+
+
+def _never_free(value: object) -> None:
+    """The process is about to end, which frees a large fleet far quicker than Python would, object by object.
+
+    This puts it in a cycle, which the collector leaves alone once it is frozen.
+    """
+    cycle = [value]
+    cycle.append(cycle)

@@ -1,7 +1,8 @@
 """The node and edge families, from the stored reservations."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 from prometheus_client import Metric
 
@@ -12,53 +13,61 @@ from sparehost.model.units import format_quantity
 
 _CHOICE_ORDER = (Phase.ACTIVE, Phase.IN_USE, Phase.DESIGNATED, Phase.BROKEN)
 
+_Node = tuple[str, str, int, int]
+"""A host's name, zone, memory and CPUs."""
+_Spare = tuple[str, tuple[str, ...]]
+"""A target and its sources."""
+
 
 class GraphRenderer:
-    """These families are most of a scrape and slow to render, so that happens once for each change."""
+    """These families are most of a scrape and slow to render, so that happens only when what they show changes."""
 
     def __init__(self, max_edges: int) -> None:
         self._max_edges = max_edges
         self._latest: tuple[object, bytes] | None = None
 
     def render(self, hosts: Mapping[str, Host], stored: Sequence[Reservation]) -> bytes:
-        if self._latest is None or self._latest[0] != (hosts, stored):
-            self._latest = (hosts, stored), render(graph_families(hosts, stored, self._max_edges))
+        nodes = [(name, h.zone, h.capacity.get("memory", 0), h.capacity.get("cpu", 0)) for name, h in hosts.items()]
+        spares = [(r.target, r.sources) for r in sorted(stored, key=lambda r: (_CHOICE_ORDER.index(r.phase), r.target))]
+        if self._latest is None or self._latest[0] != (nodes, spares):
+            self._latest = (nodes, spares), render(_families(nodes, spares, self._max_edges))
         return self._latest[1]
 
 
-def graph_families(hosts: Mapping[str, Host], stored: Sequence[Reservation], max_edges: int) -> Iterator[Metric]:
-    targets: dict[str, dict[str, None]] = {}
-    ends: set[str] = set()
-    for reservation in sorted(stored, key=lambda r: (_CHOICE_ORDER.index(r.phase), r.target)):
-        # An edge to a missing node breaks Grafana's node graph.
-        if reservation.target in hosts:
-            for source in reservation.sources:
-                if source in hosts and source != reservation.target:
-                    targets.setdefault(source, {})[reservation.target] = None
-                    ends.add(reservation.target)
-    ends.update(targets)
+def _families(nodes: Sequence[_Node], spares: Sequence[_Spare], max_edges: int) -> Iterator[Metric]:
+    targets = _targets_by_source({name for name, *_ in nodes}, spares)
+    ends = set(targets).union(*targets.values())
     each = _choices_that_fit(Counter(map(len, targets.values())), max_edges)
-
-    def size(host: Host, resource: str) -> str:
-        return format_quantity(resource, host.capacity.get(resource, 0))
-
+    size = cache(format_quantity)
     yield gauge(
         "cortex_failover_partition_graph_node",
         "One for every host: 1 if it is a source or the target of a stored reservation, else 0.",
         ["host", "az", "memory", "cpu"],
-        (([name, h.zone, size(h, "memory"), size(h, "cpu")], name in ends) for name, h in hosts.items()),
+        (([name, zone, size("memory", memory), size("cpu", cpu)], name in ends) for name, zone, memory, cpu in nodes),
     )
     yield gauge(
         "cortex_failover_partition_graph_edge",
         "1 for each source of each stored reservation.",
         ["source", "target"],
-        (([source, target], 1) for source in sorted(targets) for target in list(targets[source])[:each]),
+        (([source, target], 1) for source in sorted(targets) for target in targets[source][:each]),
     )
     yield single(
         "sparehost_partition_graph_omitted_edges",
         "Edges left out to stay within --max-edges.",
         sum(max(0, len(own) - each) for own in targets.values()),
     )
+
+
+def _targets_by_source(hosts: set[str], spares: Sequence[_Spare]) -> dict[str, list[str]]:
+    targets: defaultdict[str, list[str]] = defaultdict(list)
+    seen: defaultdict[str, list[tuple[str, ...]]] = defaultdict(list)
+    for target, sources in spares:
+        # An edge to a missing node breaks Grafana's node graph.
+        if target in hosts:
+            for source in hosts.intersection(sources).difference([target], *seen[target]):
+                targets[source].append(target)
+            seen[target].append(sources)
+    return targets
 
 
 def _choices_that_fit(sources_by_degree: Counter[int], limit: int) -> int:

@@ -4,6 +4,7 @@ Intersecting two sets of 10,000 hosts is then one quick operation, and equal set
 """
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
@@ -45,10 +46,10 @@ def union(sets: Iterable[HostSet]) -> HostSet:
 
 def fold(keyed: Iterable[tuple[_Key, int]]) -> dict[_Key, HostSet]:
     """The hosts that share each key."""
-    folded: dict[_Key, HostSet] = {}
+    folded: defaultdict[_Key, list[int]] = defaultdict(list)
     for key, position in keyed:
-        folded[key] = folded.get(key, 0) | 1 << position
-    return folded
+        folded[key].append(position)
+    return {key: set_of(positions) for key, positions in folded.items()}
 
 
 class HostIndex:
@@ -57,8 +58,8 @@ class HostIndex:
     def __init__(self, names: Iterable[str]) -> None:
         self.names = tuple(names)
         self.position = {name: position for position, name in enumerate(self.names)}
-        self._sets: dict[frozenset[str], HostSet] = {}
-        self._names: dict[HostSet, list[str]] = {}
+        self._sets: dict[tuple[str, ...], HostSet] = {}
+        self._names: dict[HostSet, tuple[str, ...]] = {}
 
     def set_of(self, names: Iterable[str]) -> HostSet:
         """Unknown names are left out."""
@@ -70,15 +71,17 @@ class HostIndex:
     # Sibling spares have the same sources but for themselves, so the next two do the work once for all.
 
     def source_set(self, target: str, sources: Sequence[str]) -> HostSet:
-        everyone = frozenset((target, *sources))
-        if everyone not in self._sets:
-            self._sets[everyone] = self.set_of(everyone)
-        return self._sets[everyone] & ~self.set_of([target])
+        own = bisect_left(sources, target)  # Sources out of order only miss the cache.
+        everyone = (*sources[:own], target, *sources[own:])
+        hosts = self._sets.get(everyone)
+        if hosts is None:
+            hosts = self._sets[everyone] = self.set_of(everyone)
+        return hosts & ~self.set_of([target])
 
     def source_names(self, target: int, sources: HostSet) -> tuple[str, ...]:
         everyone = sources | 1 << target
         if everyone not in self._names:
-            self._names[everyone] = list(self.names_of(everyone))
+            self._names[everyone] = self.names_of(everyone)
         names = self._names[everyone]
         own = bisect_left(names, self.names[target])
-        return (*names[:own], *names[own + 1 :])
+        return names[:own] + names[own + 1 :]

@@ -1,6 +1,5 @@
 """What keeps Nova from moving a VM, however much room there is."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -28,10 +27,10 @@ def not_migratable(vms: Sequence[VM], groups: Mapping[str, ServerGroup]) -> dict
 def not_evacuable(vms: Sequence[VM], groups: Mapping[str, ServerGroup]) -> dict[str, str]:
     """The VMs of one host that an empty spare would not get, each with its obstacle."""
     obstacles = _obstacles(vms, groups, _NOT_EVACUABLE)
-    landed: Counter[str] = Counter()
+    landed: dict[str, int] = {}
     for vm in vms:
         if vm.group is not None and vm.id not in obstacles and not vm.shadow:
-            landed[vm.group] += 1
+            landed[vm.group] = landed.get(vm.group, 0) + 1
             limit = groups[vm.group].limit
             if limit is not None and landed[vm.group] > limit:
                 obstacles[vm.id] = f"beyond the limit of {limit} a host in group {vm.group}"

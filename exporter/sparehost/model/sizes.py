@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from sparehost.model.fleet import Flavor, Host, Resources
 from sparehost.model.hostset import HostSet, fold
@@ -50,8 +50,12 @@ class Sizes:
         amounts, hosts = self._ladders[resource]
         return hosts[bisect_left(amounts, amount)]
 
+    @cached_property
+    def _with_capacity(self) -> HostSet:
+        return self.at_least("cpu", 1) & self.at_least("memory", 1)
+
     def with_room_for(self, needs: Resources) -> HostSet:
-        hosts = self.at_least("cpu", 1) & self.at_least("memory", 1)
+        hosts = self._with_capacity
         for resource, amount in needs.items():
             hosts &= self.at_least(resource, amount)
         return hosts

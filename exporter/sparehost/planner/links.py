@@ -1,19 +1,20 @@
 """Step 1: which host could take over all the VMs of which other."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
 from sparehost.model.answers import Answers
 from sparehost.model.fleet import VM, Fleet, Host, HostState, Resources
 from sparehost.model.hostset import HostIndex, HostSet, fold, has, members, set_of, union
+from sparehost.model.mobility import not_evacuable
 from sparehost.model.sizes import MEMORY_SLACK, VM_COUNT, Sizes, flavor_size, other_resources
 from sparehost.model.units import MIB
 
 
 class Workload(Struct, frozen=True):
-    """The VMs of one host, summed up."""
+    """The VMs of one host, summed up. Going through all VMs is the slow part of a pass, so it is done here, once."""
 
     load: Resources
     needs: Resources
@@ -22,6 +23,9 @@ class Workload(Struct, frozen=True):
     """The hosts that accept every VM that the scheduler answered for."""
     unanswered: tuple[VM, ...]
     """VMs whose details are unknown, or whose question was rejected."""
+    own_count: int
+    """Without the shadows."""
+    not_evacuable: Mapping[str, str]
 
 
 class Links:
@@ -83,11 +87,13 @@ class Links:
     def _workload(self, host: Host) -> Workload:
         vms = self.fleet.vms[host.name]
         load = _requested(host, vms) if self.fleet.nova else _load(vms, self._reported)
+        own_count, stuck = len([vm for vm in vms if not vm.shadow]), not_evacuable(vms, self.fleet.groups)
         if not vms or host.excluded:
-            return Workload(load, {}, 0, ())
+            return Workload(load, {}, 0, (), own_count, stuck)
         accepted, previous, unanswered = self.targets & self.zones[host.zone] & self._cells[host.cell], None, []
+        answer_to = self.answers.accepted.get
         for vm in vms:
-            answer = None if vm.kind is None else self.answers.accepted.get(vm.kind)
+            answer = None if vm.kind is None else answer_to(vm.kind)
             if answer is None:
                 unanswered.append(vm)
             elif answer is not previous:
@@ -97,7 +103,7 @@ class Links:
         if self.fleet.nova:
             # These need only fit. On shared storage, no two hosts report the same size of disk for long.
             needs |= {resource: load[resource] for resource in ("DISK_GB", VM_COUNT) if resource in load}
-        return Workload(load, needs, self._share(accepted), tuple(unanswered))
+        return Workload(load, needs, self._share(accepted), tuple(unanswered), own_count, stuck)
 
 
 def _comparable(host: Host, resource: str) -> int:

@@ -35,13 +35,15 @@ def answer_by_rules(fleet: Fleet) -> Answers:
     accepted: dict[Kind, HostSet] = {}
     caveats: dict[Kind, tuple[str, ...]] = {}
     known: dict[tuple[str, str | None, Flavor, Pairs], tuple[HostSet, tuple[str, ...]]] = {}
+    shared: dict[HostSet, HostSet] = {}
     for kind in fleet.kinds():
         # Projects that no host singles out all get the same answer.
         project = kind.project if kind.project in hosts.dedicated else None
         key = (kind.zone, project, kind.flavor, kind.image_properties)
-        if key not in known:
-            known[key] = hosts.accepting(kind), hosts.caveats(kind)
-        accepted[kind], unchecked = known[key]
+        if (answer := known.get(key)) is None:
+            found = hosts.accepting(kind)
+            answer = known[key] = shared.setdefault(found, found), hosts.caveats(kind)
+        accepted[kind], unchecked = answer
         if unchecked:
             caveats[kind] = unchecked
     return Answers(BuiltinScheduler.name, hosts.all, accepted, caveats=caveats)

@@ -90,7 +90,8 @@ class Cover:
     def _find_waits(self, planned: Sequence[Reservation]) -> dict[Reason, tuple[HostSet, list[_Wait]]]:
         index = self._links.index
         waits = [wait for reservation in self.stored if (wait := self._wait_for(reservation))]
-        for reservation in planned:
+        written = {r.name: (r.target, r.sources) for r in self.stored}
+        for reservation in (r for r in planned if (r.target, r.sources) != written.get(r.name)):
             target = index.position.get(reservation.target)
             if target is not None and reservation.phase in (Phase.DESIGNATED, Phase.ACTIVE):
                 missing = index.source_set(reservation.target, reservation.sources)

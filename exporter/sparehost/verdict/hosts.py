@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from sparehost.model.fleet import VM
 from sparehost.model.hostset import first, has, members, union
-from sparehost.model.mobility import not_evacuable
 from sparehost.model.plan import Freeze, Plan
 from sparehost.model.reservation import Slot
 from sparehost.model.units import MIB
@@ -67,17 +66,17 @@ class HostJudge:
         self._routing = self._routing_caveats() if circumstances.held else {}
 
     def verdict(self, position: int) -> HostVerdict:
-        host = self._links.hosts[position]
-        vms = [vm for vm in self._links.fleet.vms[host.name] if not vm.shadow]
+        host, workload = self._links.hosts[position], self._links.workloads[position]
         status, finding, covered = self._no_better_if_frozen(position, self._ruling(position))
         blocked = {vm.id for vm in finding.blocking} if finding else set()
         covered = covered and host.has_capacity
-        at_risk = [] if host.excluded else vms
+        exposed: Sequence[VM] = () if host.excluded else self._links.fleet.vms[host.name]
         if covered:
             # A spare has no reason of its own, but the VMs still on it may have.
             shortcoming = self._shortcoming(position) if status is Status.SPARE else finding
             left_behind = {vm.id for vm in shortcoming.blocking} if shortcoming else set()
-            at_risk = [vm for vm in vms if vm.id in left_behind]
+            exposed = [vm for vm in exposed if vm.id in left_behind] if left_behind else ()
+        at_risk = [vm for vm in exposed if not vm.shadow]
         reason = finding.reason if finding else None
         partition = self._dropouts.partition_of.get(host.name)
         before = self._circumstances.previous.get(host.name)
@@ -95,10 +94,10 @@ class HostJudge:
             peer=finding.peer if finding else None,
             zone=host.zone,
             state=host.state,
-            vms=len(vms),
-            protected_vms=len(vms) - len(at_risk) if covered else 0,
-            memory=self._links.workloads[position].load["memory"],
-            memory_at_risk=_memory(at_risk),
+            vms=workload.own_count,
+            protected_vms=workload.own_count - len(at_risk) if covered else 0,
+            memory=workload.load["memory"],
+            memory_at_risk=sum([vm.kind.flavor.memory_mb for vm in at_risk if vm.kind]) * MIB,
             ready_spares=self._ready_counts[position] if covered else 0,
             since=before.since if before and unchanged else self._circumstances.now,
         )
@@ -123,9 +122,8 @@ class HostJudge:
 
     def _shortcoming(self, position: int) -> Finding | None:
         """What would not arrive, although there is a spare."""
-        fleet = self._links.fleet
-        vms = fleet.vms[self._links.hosts[position].name]
-        obstacles = not_evacuable(vms, fleet.groups)
+        links = self._links
+        vms, obstacles = links.fleet.vms[links.hosts[position].name], links.workloads[position].not_evacuable
         stuck = [vm for vm in vms if vm.id in obstacles] if obstacles else []
         if finding := self._dropouts.missing_data(position):
             return finding._replace(blocking=[*finding.blocking, *stuck])
@@ -206,7 +204,3 @@ class HostJudge:
                 for affected in (host, *(h for h in members(exposed) if self._ready_counts[h] == 1)):
                     caveats.setdefault(affected, []).append(caveat)
         return caveats
-
-
-def _memory(vms: list[VM]) -> int:
-    return sum([vm.kind.flavor.memory_mb for vm in vms if vm.kind]) * MIB
