@@ -34,7 +34,7 @@ class _Ground(NamedTuple):
 
     hosts: object
     claims: frozenset[str]
-    draining: frozenset[str]
+    settled: frozenset[str]
     timers: object
 
 
@@ -153,12 +153,12 @@ class Planning:
         settings, remembered = self._settings, self._memory
         # A finished drain lets the next one start.
         in_turns = settings.max_concurrent or remembered.redrawn
-        draining = (r.name for r in stored if in_turns and r.is_draining(now - settings.drain_deadline))
+        settled = (r.name for r in stored if in_turns and not r.is_draining(now - settings.drain_deadline))
         demands = [(d.booking, d.open, d.started, d.due) for d in remembered.demands(settings, now)]
         return _Ground(
             hosts=self._host_ground(fleet),
             claims=frozenset(r.name for r in stored if r.phase is Phase.IN_USE and settings.monitors),
-            draining=frozenset(draining),
+            settled=frozenset(settled),
             timers=(demands, remembered.flapping(settings, now)),
         )
 
