@@ -3,15 +3,20 @@ import pytest
 from openapi_spec_validator import validate
 
 from sparehost.api.app import create_app
+from sparehost.api.forwarding import Forwarder
 from sparehost.api.routes import PREFIX, ROUTES
-from tests.support.fleets import host, simple, vm, with_state, with_vms
+from sparehost.api.whatif_cache import WhatIfCache
+from tests.support.fleets import host, simple, vm, with_state, with_vms, write
 from tests.support.rig import Rig
+
+WEB = {"id": "web", "policy": "anti-affinity"}
 
 
 @pytest.fixture
 def rig(tmp_path):
-    document = with_vms(simple("ab", "e"), vm("gpu", needs=["GPU"]))
-    rig = Rig(tmp_path, document | {"hosts": [*document["hosts"], host("gpu", traits=["GPU"])]})
+    document = with_vms(simple("ab", "e", serverGroups=[WEB]), vm("gpu", needs=["GPU"], serverGroup="web"))
+    hosts = [*document["hosts"], host("gpu", traits=["GPU"], labels={"rack": "r1"})]
+    rig = Rig(tmp_path, document | {"hosts": hosts}, failure_domain_label="rack")
     yield rig
     rig.store.close()
 
@@ -37,6 +42,7 @@ def test_without_a_report_it_is_alive_but_not_ready_and_says_why(rig, http):
 
 
 def test_every_route_answers_as_the_openapi_description_says(rig, api):
+    rig.book(rig.report["partitions"][0]["id"], starts_in=86400)
     rig.change(with_state(with_vms(rig.document, vm("e")), "down", "a"))
     description = api("openapi.json")
     validate(description)
@@ -64,14 +70,52 @@ def test_a_host_and_a_pair_come_with_their_evidence(api):
     assert api("link", source="a", target="e")["linked"]
 
 
+def test_pools_can_be_filtered(rig, api):
+    assert (api("pools", violated="true"), list(api("pools", violated="false"))) == ({}, ["web"])
+    rig.change(with_vms(rig.document, vm("gpu", "2", serverGroup="web")))
+    assert api("pools", violated="true")["web"]["fullestHost"] == "gpu"
+
+
+def test_what_if_goes_by_the_store_and_writes_nothing(rig, api):
+    writes = list(rig.store.writes)
+    result = api("whatif", fail=["a", "b"], domain="r1")
+    assert (result["landings"], list(result["stranded"])) == ({"a": "e"}, ["b", "gpu"])
+    assert api("whatif/sizing", minimum=2)["proposed"]["spares"] == 2
+    assert api("whatif/worst")["host"]["failed"] == ["gpu"]
+    assert rig.store.writes == writes
+
+    rig.store.refused.add("create")
+    rig.tamper("e")
+    rig.controller.reconcile()
+    assert api("whatif", fail="a")["stranded"]["a"]["reason"] == "not-written"
+    assert api("whatif/worst")["host"]["failed"] == ["a"]
+
+
+def test_costly_answers_are_worked_out_once_for_each_report(rig, api):
+    cache, first = WhatIfCache(), rig.controller.view.judgement
+    worst, sizing = cache.worst(first), cache.sizing(first, None, 2)
+    assert cache.worst(first) is worst and cache.sizing(first, None, 2) is sizing
+    assert cache.sizing(first, None, 1) != sizing
+    rig.change(with_vms(rig.document, vm("e")))
+    assert cache.worst(rig.controller.view.judgement) != worst
+
+
+def test_a_standby_passes_on_every_host_of_a_question(rig, start, tmp_path):
+    fleet = write(tmp_path / "fleet.json", simple("xyz", "e"))
+    url = start("run", "--fleet", fleet, "--state-dir", tmp_path / "leader").ready().url
+    standby = create_app(rig.controller, lambda: True, forwarder=Forwarder(lambda: url, rig.settings)).test_client()
+    assert standby.get(f"{PREFIX}/whatif?fail=x&fail=z").json["failed"] == ["x", "z"]
+
+
 def test_events_and_passes_come_newest_first(rig, api):
     rig.change(with_state(rig.document, "down", "a"))
     rig.scheduler.broken = True
     rig.run_pass()
     assert [record["aborted"] for record in api("passes")] == ["pathfinding", None]
-    assert [event["id"] for event in api("events")] == [3, 2, 1]
+    newest = len(rig.events)
+    assert newest >= 3 and [event["id"] for event in api("events")] == list(range(newest, 0, -1))
     assert [event["change"] for event in api("events", host="a")] == ["protected → down"]
-    assert [event["id"] for event in api("events", after=1, limit=1)] == [3]
+    assert [event["id"] for event in api("events", after=1, limit=1)] == [newest]
 
 
 @pytest.mark.parametrize(
@@ -83,6 +127,13 @@ def test_events_and_passes_come_newest_first(rig, api):
         ("hosts?staus=down", 400, "did you mean 'status'?"),
         ("events?limit=-1", 400, "limit: must be a whole number"),
         ("link?source=a", 400, "'target' is missing"),
+        ("pools?violated=yes", 400, "must be true or false"),
+        ("whatif?fail=a&fail=gpuu", 404, "did you mean 'gpu'?"),
+        ("whatif?fail=", 404, "no host named ''"),
+        ("whatif?domain=r2", 404, "no failure domain named 'r2'"),
+        ("whatif?host=a", 400, "unknown parameter 'host'"),
+        ("whatif/sizing?ratio=2", 400, "ratio: must be a number from 0 to 1"),
+        ("whatif/sizing?minimum=-1", 400, "minimum: must be a whole number"),
         ("nothing", 404, "not found"),
     ],
 )

@@ -1,15 +1,19 @@
 import random
 from collections import Counter
+from fractions import Fraction
 
 from msgspec.structs import replace
 
 from sparehost.model.fleet import Fleet
+from sparehost.model.plan import Policy
+from sparehost.model.pools import PoolRule
 from sparehost.planner.drains import Room
 from sparehost.planner.links import Links
+from sparehost.planner.pool_limits import PoolLimits
 from sparehost.scheduler.builtin import answer_by_rules
 from sparehost.verdict.story import tell
 from tests.support import oracle
-from tests.support.fleets import as_fleet, host, reserved, simple, vm
+from tests.support.fleets import as_fleet, host, numbered, reserved, simple, vm
 from tests.support.planning import judged, plan, reservations
 from tests.support.random_fleets import random_fleet, random_policy
 
@@ -94,4 +98,85 @@ def test_a_vm_that_is_on_its_way_is_not_given_room_a_second_time():
     fleet = as_fleet({"hosts": [host(name, "64Gi") for name in "ab"], "vms": [vm("a", memory_mb=40 * GIB)]})
     [own] = fleet.vms["a"]
     fleet = Fleet.of(fleet.hosts.values(), [own, replace(own, host="b", shadow=True)])
-    assert Room(Links(fleet, answer_by_rules(fleet)), "ab", {"a"}).empty("a").moves == [(own, "b")]
+    links = Links(fleet, answer_by_rules(fleet))
+    assert Room(links, "ab", {"a"}, PoolLimits(links, Policy())).empty("a").moves == [(own, "b")]
+
+
+def racked_pool(racks, homes):
+    """Every host runs a VM of no pool. The first is the spare."""
+    return {
+        "hosts": [host(name, labels={"rack": rack}) for name, rack in racks.items()],
+        "vms": [*map(vm, racks), *(vm(name, "-web", serverGroup="web") for name in homes)],
+        "serverGroups": [{"id": "web", "policy": "soft-anti-affinity"}],
+        "reservations": [reserved("a", list(racks)[1:], "designated")],
+    }
+
+
+def drain_within(rule, racks, homes):
+    [drain] = plan(racked_pool(racks, homes), failure_domain_label="rack", pool_rules=(rule,))["drains"]
+    return drain
+
+
+def test_a_drain_waits_rather_than_put_more_than_k_in_one_domain():
+    drain = drain_within(PoolRule("web", k=1), {"a": "r1", "b": "r2", "c": "r2"}, "ab")
+    assert drain["obstacle"] == "no other member has room for VM vm-a-web within the limits of its pool web"
+    assert not drain["hopeless"]
+
+
+def test_a_member_may_move_within_a_domain_that_is_over_its_limit():
+    drain = drain_within(PoolRule("web", k=1), {"a": "r1", "b": "r1", "c": "r1"}, "ab")
+    assert moves(drain)["vm-a-web"] == "c"
+
+
+def test_a_pool_that_is_too_small_for_its_share_does_not_pin_its_hosts():
+    drain = drain_within(PoolRule("*", max_share=Fraction(1, 10)), {"a": "r1", "b": "r2", "c": "r2", "d": "r3"}, "ab")
+    assert moves(drain)["vm-a-web"] == "d"
+
+
+def test_a_member_on_its_way_to_a_domain_counts_there_for_first_and_second_choices():
+    fleet = as_fleet(racked_pool({"a": "r1", "b": "r2", "c": "r3", "d": "r3", "e": "r4"}, "ab"))
+    vms = {own.id: own for every in fleet.vms.values() for own in every}
+    arriving = replace(vms["vm-b-web"], host="c", shadow=True)
+    fleet = Fleet.of(fleet.hosts.values(), [*vms.values(), arriving], fleet.groups.values())
+    links, policy = (
+        Links(fleet, answer_by_rules(fleet)),
+        Policy(failure_domain_label="rack", pool_rules=(PoolRule("web", 1),)),
+    )
+    room = Room(links, "abcde", {"a"}, PoolLimits(links, policy))
+    assert (room.other_home(vms["vm-a-web"], ()), room.other_home(vms["vm-a-web"], "e")) == ("e", None)
+    assert (vms["vm-a-web"], "e") in room.empty("a").moves
+
+
+def pooled_fleet(rng):
+    """Up to three partitions that share their racks and their pools."""
+    hosts = [
+        host(
+            name, rng.choice(("1Ti", "2Ti", "4Ti")), labels={"rack": rng.choice("uvwxyz")} if rng.random() < 0.9 else {}
+        )
+        for name in numbered(rng.randint(8, 18))
+    ]
+    vms = [vm(h["name"], f"-{n}", serverGroup=rng.choice("fghij")) for h in hosts for n in range(rng.randint(1, 2))]
+    policies = ({"policy": "soft-anti-affinity"}, {"policy": "anti-affinity", "maxServerPerHost": rng.randint(1, 2)})
+    return {"hosts": hosts, "vms": vms, "serverGroups": [{"id": name, **rng.choice(policies)} for name in "fghij"]}
+
+
+def test_no_drain_creates_or_worsens_a_violation_in_whatever_order_its_migrations_end():
+    seen = Counter()
+    for rng in map(random.Random, range(300)):
+        document, k, share = pooled_fleet(rng), rng.randint(1, 2), rng.choice((Fraction(1, 4), Fraction(1, 2)))
+        rules = PoolRule("*", k=k), PoolRule("f", max_share=share)
+        drains = plan(document, minimum=2, failure_domain_label="rack", pool_rules=rules)["drains"]
+        racks = {entry["name"]: entry["labels"].get("rack") for entry in document["hosts"]}
+        per_host = {group["id"]: group.get("maxServerPerHost", 99) for group in document["serverGroups"]}
+        vms = {entry["id"]: dict(entry) for entry in document["vms"]}
+        migrations = [move for drain in drains for move in moves(drain).items()]
+        for vm_id, to in rng.sample(migrations, len(migrations)):
+            group, source = vms[vm_id]["serverGroup"], vms[vm_id]["host"]
+            vms[vm_id]["host"] = to
+            homes = [entry["host"] for entry in vms.values() if entry["serverGroup"] == group]
+            limit = max(1, share * len(homes)) if group == "f" else k
+            assert homes.count(to) <= min(limit, per_host[group])
+            if racks[to] not in (None, racks[source]):
+                assert sum(racks[home] == racks[to] for home in homes) <= limit
+        seen.update(migrations=len(migrations), held_back=sum("its pool" in (d["obstacle"] or "") for d in drains))
+    assert seen["migrations"] > 1000 and seen["held_back"] > 50

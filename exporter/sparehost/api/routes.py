@@ -7,7 +7,9 @@ from werkzeug.exceptions import BadRequest, NotFound
 from sparehost.api.calls import Call, Route
 from sparehost.api.whatif import WHAT_IF_ROUTES
 from sparehost.report.activity import Event, EventKind, ExporterStatus, Pass
+from sparehost.report.bookings import BookingReport
 from sparehost.report.details import HostDetail, LinkDetail, Match, PartitionDetail, StoredReservation
+from sparehost.report.domains import Domain
 from sparehost.report.pools import Pool
 from sparehost.report.reasons import Reason
 from sparehost.report.report import Drain, HostVerdict, PartitionReport, Report, Spare, Status
@@ -149,6 +151,8 @@ ROUTES = (
         _pools,
         {"violated": "Only those that are (`true`), or are not (`false`)."},
     ),
+    Route("/domains", "The failure domains by name", dict[str, Domain], lambda call: call.judgement.report.domains),
+    Route("/bookings", "The bookings, and how each stands", list[BookingReport], lambda c: c.judgement.report.bookings),
     *WHAT_IF_ROUTES,
     Route(
         "/link",

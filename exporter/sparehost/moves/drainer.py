@@ -4,12 +4,16 @@ from sparehost.config.settings import Settings
 from sparehost.model.fleet import VM, HostState
 from sparehost.model.units import format_duration
 from sparehost.moves.board import DrainNews
-from sparehost.moves.migrations import Migrations
+from sparehost.moves.migrations import Flight, Migrations
 from sparehost.moves.switches import covers
 from sparehost.planner.drains import Room
+from sparehost.planner.pool_limits import PoolLimits
 from sparehost.report.report import Drain, Status
 from sparehost.text import counted, listed
 from sparehost.verdict.judge import Judgement
+
+STALE_INTERVALS = 3
+"""A report that is older than this is not acted on."""
 
 
 class Drainer:
@@ -18,12 +22,17 @@ class Drainer:
         self._settings = settings
         self._held_by_cortex = held_by_cortex
         self._stalled_since: dict[str, float] = {}
+        self._unseen: dict[str, Flight] = dict(migrations.flights)
+        """Migrations whose outcome the report does not show yet, by VM."""
+        self._ended_at: dict[str, float] = {}
 
     def advance(self, judgement: Judgement, now: float) -> DrainNews:
         """Start what may be started, and say where each drain stands."""
         hosts = judgement.links.fleet.hosts
         drains = [d for d in judgement.report.drains if covers(self._settings.drain, hosts[d.spare].zone)]
         self._migrations.forget_setbacks_except({spare.host for spare in judgement.report.spares})
+        self._forget_seen(judgement, now)
+        pools = PoolLimits(judgement.links, judgement.plan.policy)
         progress, failed, stalled_since, cramped = {}, {}, {}, []
         # The drain that is nearest its end gives cover soonest.
         for drain in sorted(drains, key=lambda drain: drain.vms):
@@ -35,7 +44,7 @@ class Drainer:
                 cramped.append(drain.spare)
                 progress[drain.spare] = f"The drain waits, for {drain.obstacle}."
             else:
-                self._start(judgement, drain, now)
+                self._start(judgement, drain, pools, now)
                 progress[drain.spare] = self._progress(drain)
                 if cause := self._stall(judgement, drain):
                     since = stalled_since[drain.spare] = self._stalled_since.get(drain.spare, now)
@@ -74,19 +83,36 @@ class Drainer:
                 return f"VM {vm} could not be migrated in {counted(len(setback.tried), 'attempt')}: {setback.cause}"
         return None
 
-    def _start(self, judgement: Judgement, drain: Drain, now: float) -> None:
+    def _start(self, judgement: Judgement, drain: Drain, pools: PoolLimits, now: float) -> None:
         flights = self._migrations.flights
         vms = {vm.id: vm for vm in judgement.links.fleet.vms[drain.spare]}
         for migration in drain.migrations:
             vm = vms[migration.vm]
             if self._is_at_its_limit():
                 return
-            # Nova checks a group's limit against where its members are, not where they are going.
-            group_is_busy = vm.group is not None and any(flight.group == vm.group for flight in flights.values())
-            if vm.id not in flights and not group_is_busy and self._migrations.may_retry(vm.id, now):
-                self._migrations.start(
-                    vm.id, vm.group, drain.spare, self._home(judgement, drain, vm, migration.to), now
-                )
+            if vm.id in flights or self._group_is_busy(vm) or not self._migrations.may_retry(vm.id, now):
+                continue
+            home = self._home(judgement, drain, vm, migration.to, pools)
+            # Where a VM takes room already, as after someone else's attempt, nobody has checked the limits.
+            if pools.allow(vm, judgement.links.index.position[home]):
+                try:
+                    self._migrations.start(vm.id, vm.group, drain.spare, home, now)
+                finally:
+                    self._unseen |= flights
+
+    def _group_is_busy(self, vm: VM) -> bool:
+        """Nova checks a group's limit by where its members are, and the report by where they were."""
+        return vm.group is not None and any(f.group == vm.group for other, f in self._unseen.items() if other != vm.id)
+
+    def _forget_seen(self, judgement: Judgement, now: float) -> None:
+        flights, fleet = self._migrations.flights, judgement.links.fleet
+        self._ended_at = {vm: self._ended_at.get(vm, now) for vm in self._unseen if vm not in flights}
+        for vm_id, ended_at in self._ended_at.items():
+            flight, setback = self._unseen[vm_id], self._migrations.setbacks.get(vm_id)
+            failed = setback is not None and setback.at >= flight.started_at and not flight.overdue
+            gone = not any(vm.id == vm_id and not vm.shadow for vm in fleet.vms.get(flight.spare, ()))
+            if failed or gone or now - ended_at > STALE_INTERVALS * self._settings.interval:
+                del self._unseen[vm_id]
 
     def _is_at_its_limit(self) -> bool:
         flights = self._migrations.flights.values()
@@ -100,14 +126,14 @@ class Drainer:
             return f"VM {drain.migrations[0].vm} is busy, or is about to be tried again"
         return f"VM {judgement.links.fleet.vms[drain.spare][0].id} runs elsewhere, but still takes room on the spare"
 
-    def _home(self, judgement: Judgement, drain: Drain, vm: VM, planned: str) -> str:
+    def _home(self, judgement: Judgement, drain: Drain, vm: VM, planned: str, pools: PoolLimits) -> str:
         """After a failure, try another member if there is one."""
         setback, report = self._migrations.setbacks.get(vm.id), judgement.report
         if setback is None or planned not in setback.tried:
             return planned
         members = next(partition.hosts for partition in report.partitions if partition.id == drain.partition)
         spares = {*(r.target_host for r in report.reservations), *(spare.host for spare in report.spares)}
-        return Room(judgement.links, members, spares).other_home(vm, setback.tried) or planned
+        return Room(judgement.links, members, spares, pools).other_home(vm, setback.tried) or planned
 
     def _progress(self, drain: Drain) -> str:
         flights = self._migrations.flights

@@ -1,7 +1,6 @@
 """The migrations that would empty a spare, and whether the rest of its partition has room for them."""
 
 import heapq
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from sparehost.model.hostset import has
 from sparehost.model.mobility import not_migratable
 from sparehost.model.sizes import flavor_size, other_resources
 from sparehost.planner.links import Links
+from sparehost.planner.pool_limits import PoolLimits
 
 LIVE_STATES = (VMState.ACTIVE, VMState.PAUSED)
 _PASSING_STATES = (VMState.BUILDING, VMState.RESIZED)
@@ -26,8 +26,9 @@ class Placement(NamedTuple):
 class Room:
     """What is free on the members of one partition that are not spares. Placing a VM uses it up."""
 
-    def __init__(self, links: Links, hosts: Iterable[str], spares: Collection[str]) -> None:
+    def __init__(self, links: Links, hosts: Iterable[str], spares: Collection[str], pools: PoolLimits) -> None:
         self._links = links
+        self._pools = pools
         positions = (links.index.position.get(name) for name in hosts if name not in spares)
         self._free = {
             i: {r: amount - links.workloads[i].load.get(r, 0) for r, amount in links.hosts[i].capacity.items()}
@@ -37,7 +38,6 @@ class Room:
         names = (links.hosts[i].name for i in self._free)
         self._bound_for = {vm.id: name for name in names for vm in links.fleet.vms[name] if vm.shadow}
         """VMs that are on their way to a member, and take room there already."""
-        self._arrivals: Counter[tuple[int, str]] = Counter()
 
     def empty(self, spare: str) -> Placement:
         """Place all the VMs of a spare, or none."""
@@ -73,11 +73,16 @@ class Room:
             while queue and not self._takes(queue[0][1], vm):
                 passed_over.append(heapq.heappop(queue))
             if not queue:
+                obstacle = f"no other member has room for VM {vm.id}"
+                if any(self._fits(host, vm) for host in self._free):
+                    obstacle += f" within the limits of its pool {vm.group}"
                 for other, host in placed:
-                    self._book(host, other, -1)
-                return Placement((), f"no other member has room for VM {vm.id}")
+                    self._use(host, other, -1)
+                    self._pools.cancel(other, host)
+                return Placement((), obstacle)
             host = queue[0][1]
-            self._book(host, vm, 1)
+            self._use(host, vm, 1)
+            self._pools.book(vm, host)
             placed.append((vm, host))
             heapq.heapreplace(queue, (sign * self._free[host]["memory"], host))
             for entry in passed_over:
@@ -85,23 +90,19 @@ class Room:
         return Placement([(vm, self._links.hosts[host].name) for vm, host in placed])
 
     def _takes(self, host: int, vm: VM) -> bool:
+        return self._fits(host, vm) and self._pools.allow(vm, host)
+
+    def _fits(self, host: int, vm: VM) -> bool:
         links, free = self._links, self._free[host]
         if any(amount > free.get(resource, amount) for resource, amount in _needs(vm).items()):
             return False
-        if vm.kind is None or not has(links.answers.accepted.get(vm.kind, 0), host):
-            return False
-        if vm.group is None or (limit := links.fleet.groups[vm.group].limit) is None:
-            return True
-        there = sum(other.group == vm.group for other in links.fleet.vms[links.hosts[host].name])
-        return there + self._arrivals[host, vm.group] < limit
+        return vm.kind is not None and has(links.answers.accepted.get(vm.kind, 0), host)
 
-    def _book(self, host: int, vm: VM, count: int) -> None:
+    def _use(self, host: int, vm: VM, count: int) -> None:
         free = self._free[host]
         for resource, amount in _needs(vm).items():
             if resource in free:
                 free[resource] -= count * amount
-        if vm.group is not None:
-            self._arrivals[host, vm.group] += count
 
 
 def _needs(vm: VM) -> Resources:

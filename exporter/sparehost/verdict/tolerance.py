@@ -5,8 +5,25 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from sparehost.model.hostset import HostSet, fold, members
+from sparehost.model.plan import Partition
+from sparehost.planner.links import Links
+from sparehost.report.report import HostVerdict
 
 MOST_UNIONS = 2_000
+
+
+def tolerances(
+    links: Links, partitions: Iterable[Partition], protects: Mapping[int, HostSet], hosts: Mapping[str, HostVerdict]
+) -> dict[str, int]:
+    """By the partition's id. `protects` holds the hosts that each ready spare would take."""
+    spares, verdicts = spares_by_source(protects), list(hosts.values())
+    found = {}
+    for partition in partitions:
+        own = links.index.set_of(partition.hosts)
+        # A draining spare's VMs need a spare too. A verdict without any, as in a freeze, has the last word.
+        needs = (spares[i] if verdicts[i].ready_spares else 0 for i in members(own & links.up) if verdicts[i].vms)
+        found[partition.id] = tolerated_failures(own, needs)
+    return found
 
 
 def spares_by_source(sources: Mapping[int, HostSet]) -> dict[int, HostSet]:

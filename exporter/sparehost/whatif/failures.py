@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 
 from sparehost.errors import InputError
 from sparehost.model.fleet import VM
@@ -11,8 +12,11 @@ from sparehost.report.pools import Pool
 from sparehost.report.reasons import Reason
 from sparehost.report.whatif import EXCLUDED, PoolLoss, Simulation, Stranding
 from sparehost.text import counted, listed, shortened, suggestion
+from sparehost.verdict.hosts import UNHELD
 from sparehost.verdict.judge import Judgement
 from sparehost.whatif.assignment import Assigner
+
+ROUTING = "Cortex picks the first active spare by name, so a host may take the only spare that another could use."
 
 
 class Simulator:
@@ -49,7 +53,7 @@ class Simulator:
             left_behind=left_behind,
             lost_spares=links.index.names_of(failed & links.index.set_of(spare.host for spare in report.spares)),
             uncovered=self._uncovered(failed, set_of(takers)),
-            caveats=tuple(sorted({caveat for i in landings for caveat in report.hosts[names[i]].caveats})),
+            caveats=self._caveats(failed, landings),
         )
 
     def own_vms(self, host: int) -> list[VM]:
@@ -108,6 +112,17 @@ class Simulator:
         if waiting := self.judgement.cover.waiting(host):
             return waiting.reason.value, waiting.evidence
         return Reason.SPARE_NOT_EMPTY.value, "It is itself a spare that still runs VMs, and has no other spare."
+
+    def _caveats(self, failed: HostSet, landings: Mapping[int, int]) -> tuple[str, ...]:
+        verdicts = self.judgement.report.hosts
+        caveats = {caveat for host in landings for caveat in verdicts[self._names[host]].caveats}
+        if self.judgement.circumstances.held:
+            choices = {self.assigner.spares_of(host) & ~failed for host in landings}
+            if any(one & other for one, other in combinations(choices, 2)):
+                caveats.add(ROUTING)
+        elif not all(self._links.hosts[spare].held for spare in landings.values()):
+            caveats.add(UNHELD)
+        return tuple(sorted(caveats))
 
     def _uncovered(self, failed: HostSet, taken: HostSet) -> tuple[str, ...]:
         links, cover, verdicts = self._links, self.judgement.cover, self.judgement.report.hosts

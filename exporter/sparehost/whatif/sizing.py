@@ -75,6 +75,8 @@ def _replanned(today: Judgement, stored: Sequence[Reservation], policy: Policy) 
     if policy != today.plan.policy:
         # A change of settings releases surplus spares at once.
         history = replace(history, releasable=frozenset(links.fleet.hosts))
+        # The limit only spreads the drains over time. The cost is that of all of them.
+        policy = replace(policy, max_concurrent=0)
     plan = make_plan(links, stored, policy, history)
     circumstances = replace(today.circumstances, freezes=plan.freezes, observing=False, drain_progress={})
     return judge(links, plan, plan.reservations, circumstances)
@@ -141,10 +143,11 @@ def _cost(spares: Sequence[Spare], drains: Sequence[Drain], all_memory: int, tol
 def _summary(policy: Policy, old: Cost, new: Cost) -> str:
     sentence = (
         f"A ratio of {float(policy.ratio):g} with a minimum of {policy.minimum} reserves "
-        f"{counted(new.spares, 'spare')} (today {old.spares:,}) and {new.share:.1%} of the memory ({old.share:.1%}). "
+        f"{counted(new.spares, 'spare')} (today {old.spares:,}) and {new.share:.1%} of the memory "
+        f"(today {old.share:.1%}). "
     )
     if new.drains:
         blocked = f", {new.blocked_drains:,} of them blocked" if new.blocked_drains else ""
         sentence += f"It needs {counted(new.drains, 'drain')}{blocked}. "
-    tolerated = f"{counted(new.tolerates_after_drains, 'failure')} at once ({old.tolerates_after_drains:,})"
+    tolerated = f"{counted(new.tolerates_after_drains, 'failure')} at once (today {old.tolerates_after_drains:,})"
     return f"{sentence}The weakest partition {'then ' if new.drains else ''}tolerates {tolerated}."
