@@ -15,6 +15,7 @@ from sparehost.store.base import StateStore
 if TYPE_CHECKING:
     from sparehost.kube.client import Cluster
     from sparehost.openstack.client import Cloud, Observer
+    from sparehost.store.sqlite import SQLiteStore
 
 
 def reads_cloud(settings: Settings) -> bool:
@@ -56,7 +57,7 @@ def cortex_holds(settings: Settings) -> bool:
 def open_cluster(settings: Settings, stack: ExitStack) -> "Cluster":
     from sparehost.kube.client import Cluster
 
-    cluster = Cluster(settings.kubeconfig, settings.kube_context, settings.namespace)
+    cluster = Cluster(settings.kubeconfig, settings.kube_context, settings.namespace, settings.shard or "")
     stack.callback(cluster.close)
     return cluster
 
@@ -67,12 +68,18 @@ def open_state(settings: Settings, stack: ExitStack) -> tuple[StateStore | None,
         from sparehost.store.kubernetes import ConfigMapState
 
         cluster = open_cluster(settings, stack)
-        return ConfigMapState(cluster), f"the namespace {cluster.namespace!r}"
+        shard = f" for the shard {cluster.shard}" if cluster.shard else ""
+        return ConfigMapState(cluster), f"the namespace {cluster.namespace!r}{shard}"
+    return open_state_file(settings, stack), str(settings.state_folder)
 
+
+def open_state_file(settings: Settings, stack: ExitStack, *, read_only: bool = False) -> "SQLiteStore | None":
+    """None if no exporter has left one."""
     from sparehost.store.sqlite import FILE_NAME, SQLiteStore
 
-    folder = settings.state_folder
-    return stack.enter_context(closing(SQLiteStore(folder))) if (folder / FILE_NAME).exists() else None, str(folder)
+    if not (settings.state_folder / FILE_NAME).exists():
+        return None
+    return stack.enter_context(closing(SQLiteStore(settings.state_folder, read_only=read_only)))
 
 
 def require_cloud(settings: Settings) -> str:

@@ -68,9 +68,9 @@ class ApiServer:
             trust_env=False,
         )
 
-    def write_kubeconfig(self, user, token):
+    def write_kubeconfig(self, user, token, url=None):
         path = self._folder / f"{user}.kubeconfig"
-        cluster = {"server": self.url, "certificate-authority": str(self.ca_file)}
+        cluster = {"server": url or self.url, "certificate-authority": str(self.ca_file)}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -150,7 +150,7 @@ class ApiServer:
                 self.http.post(CRDS, json=wanted).raise_for_status()
                 until(lambda kind=kind: self._answers(kind.path, 200))
         for path in (LEASE, STATE):
-            self.http.delete(path)
+            self.http.delete(path.rpartition("/")[0]).raise_for_status()
 
     def find(self, path):
         response = self.http.get(path)

@@ -1,10 +1,11 @@
 """`sparehost run`: puts an exporter together, and keeps it going until a signal comes."""
 
 import contextlib
+import dataclasses
 import logging
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 
 from sparehost import __version__
@@ -14,15 +15,21 @@ from sparehost.cli.monitor_wiring import attach_monitor
 from sparehost.config.settings import EXPORTER_ADDRESS, Settings, StoreKind
 from sparehost.control.controller import Controller
 from sparehost.control.loops import Loops
+from sparehost.control.memory import recall
 from sparehost.control.wiring import Wiring
 from sparehost.errors import ClusterError, InputError, SetupError
 from sparehost.inventory.base import Inventory
 from sparehost.inventory.files import FileInventory
 from sparehost.metrics.loop import LoopMetrics
+from sparehost.model.reservation import reservation_name
 from sparehost.moves.dispatch import Dispatcher
 from sparehost.moves.keeper import Keeper
 from sparehost.moves.switches import check_switches, touches_nova
-from sparehost.report.activity import Mode
+from sparehost.operations.shards.rescoping import ScopedState
+from sparehost.operations.shards.running import as_shard
+from sparehost.operations.shards.share import Shard
+from sparehost.report.activity import Mode, Pass
+from sparehost.report.report import Status
 from sparehost.scheduler.base import Scheduler
 from sparehost.serving import serving, stop_signal
 from sparehost.sources import (
@@ -36,6 +43,7 @@ from sparehost.sources import (
     require_inventory,
     store_kind,
 )
+from sparehost.store.base import StateStore
 from sparehost.store.sqlite import SQLiteStore, writer_lock
 
 log = logging.getLogger(__name__)
@@ -44,7 +52,8 @@ log = logging.getLogger(__name__)
 def run_exporter(settings: Settings) -> None:
     stop = stop_signal()
     with ExitStack() as stack:
-        wiring = wire(settings, stack)
+        controller: Controller
+        wiring = _in_scope(wire(settings, stack), settings, lambda: controller.passes)
         attach_monitor(settings, wiring, stack)
         controller, keeper, dispatcher = Controller(wiring, settings), None, None
         if touches_nova(settings):
@@ -100,6 +109,16 @@ def wire(settings: Settings, stack: ExitStack) -> Wiring:
     return Wiring(_cloud_or_files(settings, stack, metrics), scheduler, store, writable, store, metrics=metrics)
 
 
+def _in_scope(wiring: Wiring, settings: Settings, passes: Callable[[], Sequence[Pass]]) -> Wiring:
+    shard = Shard.of(settings)
+    wiring = dataclasses.replace(wiring, state=ScopedState(wiring.state, shard.scope, wiring.inventory.snapshot))
+    if shard.name and isinstance(wiring.store, SQLiteStore):
+        log.warning("Shards with SQLite cannot see each other's spares. Make sure that their scopes do not overlap.")
+    if shard.is_everything and not settings.adopt:
+        return wiring
+    return as_shard(wiring, shard, passes, adopt=settings.adopt)
+
+
 def _cloud_or_files(settings: Settings, stack: ExitStack, metrics: LoopMetrics) -> Inventory:
     if not reads_cloud(settings):
         return FileInventory(settings.fleet)
@@ -146,5 +165,12 @@ def _wire_to_cluster(settings: Settings, stack: ExitStack, scheduler: Scheduler,
     lease = Lease(cluster, settings.lease_duration)
     lease.start()
     stack.callback(lease.release)
-    store = stack.enter_context(closing(KubernetesReservations(cluster, lease.seconds_left)))
-    return Wiring(inventory, scheduler, store, store, ConfigMapState(cluster, lease.seconds_left), lease, metrics, held)
+    state = ConfigMapState(cluster, lease.seconds_left)
+    store = KubernetesReservations(cluster, lease.seconds_left, lambda: _remembered_reservations(state))
+    stack.callback(store.close)
+    return Wiring(inventory, scheduler, store, store, state, lease, metrics, held)
+
+
+def _remembered_reservations(state: StateStore) -> list[str]:
+    standings = memory.standings if (memory := recall(state)) else {}
+    return [reservation_name(host) for host, standing in standings.items() if standing.status is Status.SPARE]

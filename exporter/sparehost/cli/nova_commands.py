@@ -1,14 +1,17 @@
 """The commands `evacuate` and `release`. Each imports what it needs when it runs."""
 
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 import click
 
 from sparehost.cli.common import print_json
-from sparehost.cli.options import CLUSTER, LOGGING, SCHEDULER, STORE, with_settings
+from sparehost.cli.options import CLUSTER, LOGGING, SCHEDULER, SCOPE, STORE, with_settings
 from sparehost.config.settings import OPTIONS, Output, Settings
-from sparehost.errors import InputError
+from sparehost.errors import InputError, RefusalError
+from sparehost.model.fleet import Fleet
 from sparehost.report.evacuation import EvacuatedVM, Evacuation, EvacuationRequest, EvacuationState, VMOutcome
 from sparehost.text import counted, printable
 
@@ -23,12 +26,12 @@ _CLOUD = tuple(name for name in OPTIONS if name.startswith("os_"))
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--force", is_flag=True, help="Land on the spare while it stays held. Nova's scheduler checks nothing.")
 @click.option("--without-spare", is_flag=True, help="If no spare is ready, let the scheduler place each VM.")
-@with_settings(("output", *_CLOUD, *STORE, *CLUSTER, *SCHEDULER, "move_timeout", *LOGGING))
+@with_settings(("output", *_CLOUD, *STORE, *SCOPE, *CLUSTER, *SCHEDULER, "move_timeout", *LOGGING))
 def evacuate(settings: Settings, host: str, dry_run: bool, yes: bool, force: bool, without_spare: bool) -> None:
     """Move all the VMs of a fenced host onto its spare.
 
-    The host must be forced down in Nova. Give the same store as to the exporter. It is safe to run again, and then
-    carries on. Exits with 3 if some VMs could not be moved.
+    The host must be forced down in Nova. Give the same store, shard and scope as to the exporter. It is safe to run
+    again, and then carries on. Exits with 3 if some VMs could not be moved.
 
     \b
     Examples:
@@ -44,7 +47,8 @@ def evacuate(settings: Settings, host: str, dry_run: bool, yes: bool, force: boo
     as_json = settings.output is Output.JSON
     request = EvacuationRequest(host=host, force=force, without_spare=without_spare)
     with ExitStack() as stack:
-        evacuator = Evacuator(evacuation_parts(settings, stack), request)
+        parts = evacuation_parts(settings, stack)
+        evacuator = Evacuator(parts._replace(read_fleet=partial(_with_host, parts.read_fleet, host, settings)), request)
         evacuation = evacuator.plan()
         _say(_plan_lines(evacuation, force=force), aside=as_json)
         if not dry_run:
@@ -65,12 +69,12 @@ def evacuate(settings: Settings, host: str, dry_run: bool, yes: bool, force: boo
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Name the hosts, and change nothing.")
-@with_settings(("output", *_CLOUD, *LOGGING))
+@with_settings(("output", *_CLOUD, *SCOPE, *LOGGING))
 def release(settings: Settings, dry_run: bool) -> None:
     """Enable every compute service that sparehost has disabled.
 
     Services that someone else disabled stay so, and the reservations stay too. An exporter that runs with --hold
-    would disable them again, so restart it without that first.
+    would disable them again, so restart it without that first. With a scope, other hosts stay held.
 
     \b
     Examples:
@@ -79,11 +83,20 @@ def release(settings: Settings, dry_run: bool) -> None:
     """
     from sparehost.moves.holds import release_all
     from sparehost.openstack.nova import Nova
+    from sparehost.operations.shards.share import Shard
     from sparehost.sources import open_cloud
 
+    shard, among = Shard.of(settings), None
+    if shard.name and not shard.scope:
+        raise InputError("a hold does not name its shard, so give --zones or --host-selector as well, or no --shard")
     with ExitStack() as stack:
-        nova = Nova(open_cloud(settings, stack))
-        hosts = release_all(nova, dry_run=dry_run)
+        cloud = open_cloud(settings, stack)
+        if shard.scope:
+            from sparehost.inventory.openstack import read_cloud
+
+            among = shard.scope.hosts_of(read_cloud(cloud, settings))
+        nova = Nova(cloud)
+        hosts = release_all(nova, among, dry_run=dry_run)
         unconfirmed = [vm for host in hosts for vm in nova.unconfirmed(host)]
     if settings.output is Output.JSON:
         print_json({"hosts": list(hosts), "unconfirmed": unconfirmed, "dryRun": dry_run})
@@ -94,6 +107,15 @@ def release(settings: Settings, dry_run: bool) -> None:
     _say(
         [f"A cold migration is not confirmed yet. Run `openstack server migration confirm {vm}`." for vm in unconfirmed]
     )
+
+
+def _with_host(read_fleet: Callable[[], Fleet], host: str, settings: Settings) -> Fleet:
+    from sparehost.operations.shards.share import Shard
+
+    fleet, scope = read_fleet(), Shard.of(settings).scope
+    if scope and host not in fleet.hosts:
+        raise RefusalError(f"{host} is outside {scope}; give the settings of the shard that has it")
+    return fleet
 
 
 def _ask(host: str) -> None:

@@ -6,34 +6,47 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import urllib3
 from kubernetes import client, config
 
 from sparehost.errors import ClusterError, InputError
+from sparehost.kube import replies
+from sparehost.kube.replies import Resource as Resource
 from sparehost.text import shortened, without_credentials
 
 PAGE_SIZE = 500
 REQUEST_TIMEOUT = 30.0
-WATCH_SECONDS = 30
+MOST_PAGES = 4_000
+WATCH_SECONDS = 5
+"""The server ends each watch after this time, which is the only sign of life that a quiet one gives."""
+SILENCE_SECONDS = 15
 
 _SERVICE_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _MOST_THROTTLED_TRIES = 4
 
-Resource = dict[str, Any]
+_T = TypeVar("_T")
 
 
 class Cluster:
-    def __init__(self, kubeconfig: Path | None, context: str | None = None, namespace: str | None = None) -> None:
+    """The namespace and the shard say which Lease, ConfigMap and reservations are this connection's own."""
+
+    def __init__(
+        self, kubeconfig: Path | None, context: str | None = None, namespace: str | None = None, shard: str = ""
+    ) -> None:
         """Without a kubeconfig, use the pod's service account. The user's own kubeconfig is never implied."""
         configuration = client.Configuration()
         own_namespace = _load(configuration, kubeconfig, context)
         self.namespace = namespace or own_namespace or "default"
         if not re.fullmatch(r"[a-z0-9-]{1,63}", self.namespace):
             raise InputError(f"{self.namespace!r} is not a valid namespace")
-        configuration.retries = urllib3.Retry(connect=1, read=1, status=0, other=0, respect_retry_after_header=False)
+        self.shard = shard
+        # A write that is sent again could land twice, or after the lease has ended.
+        configuration.retries = urllib3.Retry(
+            connect=0, read=1, status=0, other=0, allowed_methods=["GET"], respect_retry_after_header=False
+        )
         configuration.connection_pool_maxsize = 8
         self.address = without_credentials(configuration.host)
         self._api = client.ApiClient(configuration)
@@ -48,12 +61,10 @@ class Cluster:
         query: Mapping[str, object] | None = None,
         timeout: float = REQUEST_TIMEOUT,
     ) -> Resource:
-        """Raises ClusterError, with the HTTP status if there was one."""
+        """Raises ClusterError, with the HTTP status if there was one. No write is sent after `timeout`."""
         if method in ("POST", "PUT"):
             query = {**(query or {}), "fieldValidation": "Strict", "fieldManager": "sparehost"}
-        with self._translated_errors():
-            response = self._open(method, path, body, query or {}, timeout)
-            return msgspec.json.decode(response.read(), type=Resource)
+        return self._exchange(Resource, method, path, body, query or {}, timeout)
 
     def apply(self, path: str, body: Mapping[str, Any], manager: str, *, dry_run: bool = False) -> Resource:
         """Server-side apply, which takes over the fields that other managers hold."""
@@ -71,27 +82,30 @@ class Cluster:
     def pages(self, path: str) -> Iterator[tuple[list[Resource], str]]:
         """Each page of one consistent list, with the version to watch from."""
         query: dict[str, object] = {"limit": PAGE_SIZE}
-        while True:
-            page = self.request("GET", path, query=query)
-            yield page.get("items") or [], page["metadata"]["resourceVersion"]
-            if not (token := page["metadata"].get("continue")):
+        for _ in range(MOST_PAGES):
+            page = self._exchange(replies.Page, "GET", path, None, query, REQUEST_TIMEOUT)
+            yield page.items or [], page.metadata.version
+            if not page.metadata.next_page:
                 return
-            query["continue"] = token
+            if page.metadata.next_page == query.get("continue"):
+                break
+            query["continue"] = page.metadata.next_page
+        raise ClusterError(f"the cluster at {self.address} does not end its list of {path.rpartition('/')[2]}")
 
     def watch(self, path: str, version: str) -> Iterator[tuple[str, Resource]]:
         """Events after a version, until the server ends the watch. A version too old gives status 410."""
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
         with self._translated_errors():
-            # The read timeout ends a watch whose server has gone silent.
-            response = self._open("GET", path, None, query | {"timeoutSeconds": WATCH_SECONDS}, WATCH_SECONDS + 10)
+            deadline = time.monotonic() + SILENCE_SECONDS
+            response = self._open("GET", path, None, query | {"timeoutSeconds": WATCH_SECONDS}, deadline)
             with self._lock:
                 self._watches.add(response)
             try:
-                for line in _lines(response):
-                    event = msgspec.json.decode(line, type=Resource)
-                    if event["type"] == "ERROR":
-                        raise ClusterError(shortened(event["object"].get("message", "")), event["object"].get("code"))
-                    yield event["type"], event["object"]
+                for line in replies.lines(response.read1, self.address):
+                    event = msgspec.json.decode(line, type=replies.Event)
+                    if event.type == "ERROR":
+                        raise ClusterError(shortened(str(event.object.get("message"))), event.object.get("code"))
+                    yield event.type, event.object
             finally:
                 with self._lock:
                     self._watches.discard(response)
@@ -104,13 +118,32 @@ class Cluster:
                 with contextlib.suppress(OSError, RuntimeError, ValueError):
                     response.shutdown()
 
+    def _exchange(
+        self,
+        shape: type[_T],
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None,
+        query: Mapping[str, object],
+        timeout: float,
+    ) -> _T:
+        deadline = time.monotonic() + timeout
+        with self._translated_errors():
+            return msgspec.json.decode(
+                self._read(self._open(method, path, body, query, deadline), deadline), type=shape
+            )
+
+    def _read(self, response: urllib3.BaseHTTPResponse, deadline: float) -> bytearray:
+        with contextlib.closing(response):
+            return replies.whole(response.read1, deadline, self.address)
+
     def _open(
         self,
         method: str,
         path: str,
         body: Mapping[str, Any] | None,
         query: Mapping[str, object],
-        timeout: float,
+        deadline: float,
     ) -> urllib3.BaseHTTPResponse:
         content_type = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
         for tries in range(1, _MOST_THROTTLED_TRIES + 1):
@@ -122,13 +155,15 @@ class Cluster:
                 body=body,
                 auth_settings=["BearerToken"],
             )
-            response: urllib3.BaseHTTPResponse = self._api.call_api(*prepared, _request_timeout=timeout).response
+            if (left := deadline - time.monotonic()) <= 0:
+                raise ClusterError(f"the time for a request to the cluster at {self.address} ran out")
+            response: urllib3.BaseHTTPResponse = self._api.call_api(*prepared, _request_timeout=left).response
             if response.status < 300:
                 return response
-            message = _message(response.read())
-            if response.status != 429 or tries == _MOST_THROTTLED_TRIES:
+            message, pause = replies.message_of(self._read(response, deadline)), _pause(response, tries)
+            if response.status != 429 or tries == _MOST_THROTTLED_TRIES or time.monotonic() + pause >= deadline:
                 break
-            time.sleep(0.25 * 2**tries)
+            time.sleep(pause)
         raise ClusterError(f"the cluster at {self.address} answered {response.status}: {message}", response.status)
 
     @contextlib.contextmanager
@@ -138,7 +173,7 @@ class Cluster:
         except (urllib3.exceptions.HTTPError, OSError, client.ApiException, config.ConfigException) as error:
             cause = shortened(str(getattr(error, "reason", None) or error).rpartition("): ")[2])
             raise ClusterError(f"cannot reach the cluster at {self.address}: {cause}") from error
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ClusterError(f"{self.address} did not answer as a Kubernetes API server does") from error
 
 
@@ -163,15 +198,6 @@ def _load(configuration: client.Configuration, kubeconfig: Path | None, context:
     return namespace
 
 
-def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
-    rest = b""
-    for chunk in response.stream(1 << 16):
-        *lines, rest = (rest + chunk).split(b"\n")
-        yield from filter(None, lines)
-
-
-def _message(content: bytes) -> str:
-    try:
-        return shortened(str(msgspec.json.decode(content, type=Resource)["message"]), 300)
-    except (msgspec.DecodeError, KeyError):
-        return shortened(content.decode(errors="replace"))
+def _pause(throttled: urllib3.BaseHTTPResponse, tries: int) -> float:
+    asked = throttled.headers.get("Retry-After", "")
+    return float(asked) if re.fullmatch(r"[0-9]{1,6}", asked) else 0.25 * 2.0**tries

@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 
 from sparehost.errors import ClusterError, SetupError
 from sparehost.kube.client import Cluster, Resource
+from sparehost.kube.clock import uptime
 
 log = logging.getLogger(__name__)
 
@@ -21,19 +22,24 @@ NAME = "sparehost"
 URL_ANNOTATION = "sparehost/leader-url"
 
 
+def lease_name(shard: str) -> str:
+    return f"{NAME}-shard-{shard}" if shard else NAME
+
+
 class Lease:
     """Times are this process's own monotonic ones, so the replicas' clocks need not agree."""
 
-    def __init__(self, cluster: Cluster, duration: float = 15, name: str = NAME) -> None:
-        self._name = name
+    def __init__(self, cluster: Cluster, duration: float = 15, name: str = "") -> None:
+        self._name = name or lease_name(cluster.shard)
         self._cluster = cluster
         self._duration = duration
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{cluster.namespace}/leases"
-        self._path = f"{self._collection}/{name}"
+        self._path = f"{self._collection}/{self._name}"
         self.identity = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         self._held_until = 0.0
         self._term = 0
         self._other: tuple[object, float] = (None, 0.0)
+        """The version at which we last saw another holder, and when its lease runs out."""
         self._obstacle = "the lease has not been asked for yet"
         self._own_url = ""
         self._leader_url: str | None = None
@@ -50,7 +56,7 @@ class Lease:
 
     def seconds_left(self) -> float:
         """For how long writing is safe. This ends well before another replica could take over."""
-        return max(0.0, self._held_until - time.monotonic())
+        return max(0.0, self._held_until - uptime())
 
     def term(self) -> int | None:
         """None while we may not write. It rises whenever someone else may have written in between."""
@@ -97,7 +103,7 @@ class Lease:
         return None
 
     def _acquire_or_renew(self) -> None:
-        started = time.monotonic()
+        started = uptime()
         lease = self._cluster.find(self._path, self._timeout)
         spec = lease["spec"] if lease else {}
         holder = spec.get("holderIdentity")
@@ -105,30 +111,34 @@ class Lease:
             self._held_until, self._obstacle = 0.0, f"{holder} holds the lease"
             self._leader_url = lease["metadata"].get("annotations", {}).get(URL_ANNOTATION) or None
             return
+        if lease is None and started < self._other[1]:
+            self._obstacle = "the lease was deleted, and its holder may not know yet"
+            return
         self._leader_url = None
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = datetime.fromtimestamp(time.time(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec |= {"holderIdentity": self.identity, "leaseDurationSeconds": max(1, round(self._duration))}
         spec["renewTime"] = now
         if holder != self.identity:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
             self._held_until = 0.0
-            self._term += 1
         body = lease or {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": self._name}}
         body["metadata"].setdefault("annotations", {})[URL_ANNOTATION] = self._own_url
         method, path = ("PUT", self._path) if lease else ("POST", self._collection)
         self._cluster.request(method, path, body | {"spec": spec}, timeout=self._timeout)
+        # Also after a lapse that nobody used, for what this process knew before it may be out of date.
+        self._term += not self.seconds_left()
         self._held_until = started + self._duration * 2 / 3
 
     def _has_run_out(self, lease: Resource) -> bool:
         version = lease["metadata"]["resourceVersion"]
         if self._other[0] != version:
-            self._other = version, time.monotonic()
-        return time.monotonic() - self._other[1] > float(lease["spec"].get("leaseDurationSeconds", self._duration))
+            self._other = version, uptime() + float(lease["spec"].get("leaseDurationSeconds", self._duration))
+        return uptime() > self._other[1]
 
 
 @contextlib.contextmanager
 def task_lease(cluster: Cluster, duration: float, name: str) -> Iterator[None]:
-    """Waits until no other process works under this name."""
+    """Waits until no other process, of any shard, works under this name."""
     lease = Lease(cluster, duration, f"{NAME}-{name}")
     lease.start()
     try:

@@ -18,6 +18,7 @@ SLOT_TYPE = "FailoverReservation"
 TYPE_LABEL = "reservations.cortex.cloud/type"
 OWNER_LABEL = "app.kubernetes.io/managed-by"
 LABELS = {TYPE_LABEL: "failover-host", OWNER_LABEL: "sparehost"}
+SHARD_LABEL = "sparehost/shard"
 PARTITION_ANNOTATION = "sparehost/partition"
 DOMAIN_KEY = "sparehost/failure-domain"
 """As a label, to select by. As an annotation, the exact name, which a label may not be able to hold."""
@@ -116,6 +117,15 @@ def read_slot(resource: Fields) -> Slot | None:
         return None
     host = resource.section("status").text("host") or spec.text("targetHost")
     return Slot(spec.text("availabilityZone"), host, read_reported_resources(spec.section("resources")))
+
+
+def shard_of(resource: Mapping[str, Any]) -> str:
+    return str(resource["metadata"].get("labels", {}).get(SHARD_LABEL, ""))
+
+
+def in_shard(resource: Mapping[str, Any], shard: str) -> dict[str, Any]:
+    labels = {key: value for key, value in resource["metadata"].get("labels", {}).items() if key != SHARD_LABEL}
+    return {**resource, "metadata": resource["metadata"] | {"labels": labels | ({SHARD_LABEL: shard} if shard else {})}}
 
 
 def as_resource(reservation: Reservation, stored: Mapping[str, Any]) -> dict[str, Any]:

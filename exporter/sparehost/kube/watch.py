@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from sparehost.errors import ClusterError, SetupError, SparehostError
+from sparehost.kube import client
 from sparehost.kube.client import Cluster, Resource
+from sparehost.kube.clock import uptime
 from sparehost.kube.kinds import CustomKind
 from sparehost.reading.fields import Fields
 
@@ -40,6 +42,7 @@ class Watched(Generic[_T]):
         self._read = read
         self._items: dict[str, _T] = {}
         self._revision = 0
+        self._heard_at = 0.0
         self._error: SparehostError | None = None
         self._lock = threading.Lock()
         self._tried = threading.Event()
@@ -52,6 +55,9 @@ class Watched(Generic[_T]):
         with self._lock:
             if self._error is not None:
                 raise self._error.with_traceback(None)
+            # Also when the thread cannot tell, as just after this process was paused.
+            if uptime() - self._heard_at > client.SILENCE_SECONDS:
+                raise ClusterError(f"the watch of {self._kind.plural} has gone silent")
             return self._revision
 
     def items(self) -> list[_T]:
@@ -67,14 +73,14 @@ class Watched(Generic[_T]):
         while not self._stopped.wait(pause):
             try:
                 version = self._relist()
-                pause = 0.0
                 # The short wait keeps a server that ends every watch at once from making us spin.
                 while not self._stopped.wait(0.1):
-                    version = self._follow(version)
+                    version, pause = self._follow(version), 0.0
+                    # No event would ever tell of what a wrongly empty list has left out.
+                    if not self._items:
+                        break
             except SparehostError as error:
-                expired = isinstance(error, ClusterError) and error.status == 410
-                if not expired or pause:
-                    self._fail(error)
+                self._fail(error)
                 pause = min(pause * 2 or 0.25, _LONGEST_PAUSE)
             except Exception as error:
                 log.exception("The watch of %s failed", self._kind.plural)
@@ -87,15 +93,19 @@ class Watched(Generic[_T]):
             for resource in page:
                 if (item := self._read(fields_of(self._kind, resource))) is not None:
                     items[resource["metadata"]["name"]] = item
+        # Had they really all been deleted, there would be nothing to lose by waiting for the next one.
+        if self._items and not items:
+            raise ClusterError(f"the cluster suddenly lists no {self._kind.kind}, after {len(self._items):,} before")
         with self._lock:
             self._revision += items != self._items
-            self._items, self._error = items, None
+            self._items, self._error, self._heard_at = items, None, uptime()
         self._tried.set()
         return version
 
-    def _follow(self, version: str) -> str:
-        for event, resource in self._cluster.watch(self._kind.path, version):
-            version = resource["metadata"]["resourceVersion"]
+    def _follow(self, since: str) -> str:
+        version, started = since, uptime()
+        for event, resource in self._cluster.watch(self._kind.path, since):
+            version, self._heard_at = resource["metadata"]["resourceVersion"], uptime()
             if event == "BOOKMARK":
                 continue
             name = resource["metadata"]["name"]
@@ -106,6 +116,9 @@ class Watched(Generic[_T]):
                     self._items.pop(name, None)
                 else:
                     self._items[name] = item
+        if version == since and uptime() - started < client.WATCH_SECONDS / 2:
+            raise ClusterError(f"the cluster ended the watch of {self._kind.plural} early")
+        self._heard_at = uptime()
         return version
 
     def _fail(self, error: SparehostError) -> None:

@@ -47,7 +47,7 @@ class Holder:
         return next((r.phase for r in self._store.reservations() if r.target == host), None)
 
 
-def release_all(nova: Nova, *, dry_run: bool) -> dict[str, bool]:
+def release_all(nova: Nova, among: Collection[str] | None = None, *, dry_run: bool) -> dict[str, bool]:
     """Enable every service that we have disabled. Returns those hosts, each with whether it is down."""
-    held = [service for _, service in sorted(nova.services().items()) if service.ours]
+    held = [s for host, s in sorted(nova.services().items()) if s.ours and (among is None or host in among)]
     return {service.host: service.down for service in held if dry_run or nova.release(service.host)}

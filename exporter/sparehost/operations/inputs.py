@@ -3,43 +3,67 @@
 import dataclasses
 import logging
 import time
-from collections.abc import Sequence, Set
-from contextlib import ExitStack, closing
-from typing import NamedTuple
+from collections.abc import Set
+from contextlib import ExitStack
+
+from msgspec.structs import replace
 
 from sparehost.config.settings import OPTIONS, Settings, StoreKind
-from sparehost.control.memory import Memory, recall
+from sparehost.control.memory import Memory
 from sparehost.errors import ClusterError, SetupError
-from sparehost.inventory.files import Contents, read_contents
+from sparehost.inventory.files import Contents, fleet_of, read_contents
 from sparehost.model.fleet import Fleet
-from sparehost.model.reservation import Reservation, Slot
+from sparehost.model.scope import Scope
 from sparehost.operations.one_pass import Inputs
+from sparehost.operations.shards.documents import documents_of
+from sparehost.operations.shards.rescoping import recall_in_scope
+from sparehost.operations.shards.share import Shard
 from sparehost.reading.fields import Fields
-from sparehost.sources import open_cloud, open_cluster, open_scheduler, reads_cloud, require_inventory, store_kind
-from sparehost.text import timestamp
+from sparehost.sources import (
+    open_cloud,
+    open_cluster,
+    open_scheduler,
+    open_state_file,
+    reads_cloud,
+    require_inventory,
+    store_kind,
+)
+from sparehost.store.base import Listing
+from sparehost.text import listed, timestamp
 
 log = logging.getLogger(__name__)
 
 
-class _Stored(NamedTuple):
-    reservations: Sequence[Reservation]
-    slots: Sequence[Slot]
-    memory: Memory
-
-
 def read_inputs(settings: Settings, flagged: Set[str], contents: Contents | None = None) -> Inputs:
-    """`flagged` names the settings that beat those of a capture. `contents` is the fleet, if already read."""
+    """`flagged` names the settings that beat those of a capture.
+
+    `contents` is the fleet, if a capture has already read it. Its documents are cut down to the scope, in place.
+    """
     require_inventory(settings, "a fleet file or a kubectl dump")
+    documents = contents.documents if contents else None
     if contents is None and settings.fleet:
         contents = read_contents(settings.fleet)
     if contents and contents.recording:
-        return _replay(contents.fleet, contents.recording, settings, flagged)
-    scheduler = open_scheduler(settings)
-    fleet = contents.fleet if contents else read_live_fleet(settings)
-    return Inputs(fleet, *_read_store(settings, fleet), scheduler, settings, time.time())
+        inputs, listing = _replay(contents.fleet, contents.recording, settings, flagged)
+        shard = Shard.of(settings) if flagged & {"shard", "zones", "host_selector"} else Shard("", Scope())
+    else:
+        scheduler, shard = open_scheduler(settings), Shard.of(settings)
+        fleet = contents.fleet if contents else read_live_fleet(settings)
+        listing, memory = _read_store(settings, fleet)
+        inputs = Inputs(fleet, (), (), memory, scheduler, settings, time.time())
+
+    holdings = shard.holdings(inputs.fleet, listing)
+    fleet = shard.fleet(inputs.fleet, holdings)
+    if isinstance(documents, list) and fleet is not inputs.fleet:
+        documents[:] = documents_of(fleet, documents, holdings.others)
+        holdings = holdings._replace(slots=holdings.slots or fleet.slots)
+        fleet = replace(fleet_of(documents), warnings=fleet.warnings)
+    if owners := {listing.shards.get(r.name, shard.name) for r in holdings.reservations} - {shard.name}:
+        log.warning("Some reservations belong to the shard %s. Give its --shard and scope.", listed(sorted(owners)))
+    return inputs._replace(fleet=fleet, stored=holdings.reservations, slots=holdings.slots)
 
 
-def _replay(fleet: Fleet, section: Fields, settings: Settings, flagged: Set[str]) -> Inputs:
+def _replay(fleet: Fleet, section: Fields, settings: Settings, flagged: Set[str]) -> tuple[Inputs, Listing]:
     """Only flags beat a capture, so that it gives one result whatever file and variables its reader has."""
     from sparehost.operations.recording import RECORDED_SETTINGS, read_recording
 
@@ -54,12 +78,13 @@ def _replay(fleet: Fleet, section: Fields, settings: Settings, flagged: Set[str]
     if flagged & {"scheduler", "scheduler_url"}:
         inputs = inputs._replace(scheduler=open_scheduler(settings))
     if flagged & {"store", "state_dir"}:
-        stored, slots, memory = _read_store(settings, fleet)
-        inputs = inputs._replace(stored=stored, slots=slots, memory=memory, now=time.time())
-    return inputs
+        listing, memory = _read_store(settings, fleet)
+        return inputs._replace(memory=memory, now=time.time()), listing
+    return inputs, Listing(inputs.stored, inputs.slots)
 
 
 def read_live_fleet(settings: Settings) -> Fleet:
+    """The whole of it, whatever the scope."""
     with ExitStack() as stack:
         if reads_cloud(settings):
             from sparehost.inventory.openstack import read_cloud
@@ -71,37 +96,35 @@ def read_live_fleet(settings: Settings) -> Fleet:
         return read_cluster(open_cluster(settings, stack))
 
 
-def _read_store(settings: Settings, fleet: Fleet) -> _Stored:
-    if store_kind(settings) is StoreKind.KUBERNETES:
-        return _read_cluster_store(settings, fleet)
-    # Files are planned by themselves, unless a state folder or a store is named.
-    if settings.state_dir or settings.store or reads_cloud(settings):
-        from sparehost.store.sqlite import FILE_NAME, SQLiteStore
-
-        if (settings.state_folder / FILE_NAME).exists():
-            with closing(SQLiteStore(settings.state_folder, read_only=True)) as store:
-                memory = recall(store)
-                return _Stored(store.reservations() or fleet.reservations, (), memory or Memory())
-    return _Stored(fleet.reservations, (), Memory())
-
-
-def _read_cluster_store(settings: Settings, fleet: Fleet) -> _Stored:
-    from sparehost.kube.crd import check_crd
-    from sparehost.store.kubernetes import ConfigMapState, list_reservations
-
+def _read_store(settings: Settings, fleet: Fleet) -> tuple[Listing, Memory]:
+    listing, memory = Listing(()), None
     with ExitStack() as stack:
-        cluster = open_cluster(settings, stack)
-        try:
-            check_crd(cluster)
-        except SetupError as error:
-            log.warning("Planning as if nothing were reserved, for %s.", error)
-            # A CRD that is too old for our reservations is just where the slot-based ones are.
-            return _Stored(fleet.reservations, () if error.status == 404 else list_reservations(cluster)[1], Memory())
-        try:
-            memory = recall(ConfigMapState(cluster))
-        except ClusterError as error:
-            if error.status != 403:
-                raise
-            memory = None
-        stored, slots = list_reservations(cluster)
-        return _Stored(stored or fleet.reservations, slots, memory or Memory())
+        if store_kind(settings) is StoreKind.KUBERNETES:
+            listing, memory = _read_cluster_store(settings, fleet, stack)
+        # Files are planned by themselves, unless a state folder or a store is named.
+        elif (settings.state_dir or settings.store or reads_cloud(settings)) and (
+            store := open_state_file(settings, stack, read_only=True)
+        ):
+            memory = recall_in_scope(store, Shard.of(settings).scope, lambda: fleet)
+            listing = Listing(store.reservations())
+    return listing._replace(reservations=listing.reservations or fleet.reservations), memory or Memory()
+
+
+def _read_cluster_store(settings: Settings, fleet: Fleet, stack: ExitStack) -> tuple[Listing, Memory | None]:
+    from sparehost.kube.crd import check_crd
+    from sparehost.store.kubernetes import ConfigMapState, read_listing
+
+    cluster = open_cluster(settings, stack)
+    try:
+        check_crd(cluster)
+    except SetupError as error:
+        log.warning("Planning as if nothing were reserved, for %s.", error)
+        # A CRD that is too old for our reservations is just where the slot-based ones are.
+        return Listing((), () if error.status == 404 else read_listing(cluster).slots), None
+    try:
+        memory = recall_in_scope(ConfigMapState(cluster), Shard.of(settings).scope, lambda: fleet)
+    except ClusterError as error:
+        if error.status != 403:
+            raise
+        memory = None
+    return read_listing(cluster), memory

@@ -1,12 +1,30 @@
 """What every store offers."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from msgspec.structs import replace
 
 from sparehost.model.reservation import Reservation, Slot
 
 LARGEST_STATE = 900_000
 """Bytes for all of the exporter's own state together. A ConfigMap holds 1 MiB."""
+
+
+class Listing(NamedTuple):
+    """All that a store holds, whichever shard it belongs to."""
+
+    reservations: Sequence[Reservation]
+    slots: Sequence[Slot] = ()
+    shards: Mapping[str, str] = {}
+    """By the name of each reservation that has one."""
+
+    def seen_by(self, shard: str) -> tuple[Reservation, ...]:
+        """Shards pass over each other's. To an exporter that is no shard, they are another controller's."""
+        others = {name for name, owner in self.shards.items() if owner != shard}
+        if shard:
+            return tuple(r for r in self.reservations if r.name not in others)
+        return tuple(replace(r, owned=False) if r.name in others else r for r in self.reservations)
 
 
 class ReservationSource(Protocol):
@@ -33,6 +51,17 @@ class ReservationStore(ReservationSource, Protocol):
 
     def delete(self, reservation: Reservation) -> None:
         """One that is already gone is no error."""
+
+
+@runtime_checkable
+class SharedStore(Protocol):
+    """A store in which several shards keep their reservations."""
+
+    def listing(self) -> Listing:
+        """The same object while nothing changes."""
+
+    def assign(self, reservation: Reservation, shard: str) -> None:
+        """Give it to a shard, or to none, and change nothing else. Raises ConflictError as the other writes do."""
 
 
 class StateStore(Protocol):

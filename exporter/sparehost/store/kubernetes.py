@@ -4,7 +4,7 @@ import base64
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import tenacity
 
@@ -12,15 +12,27 @@ from sparehost.errors import ClusterError, ConflictError, SetupError, SparehostE
 from sparehost.kube.client import REQUEST_TIMEOUT, Cluster, Resource
 from sparehost.kube.crd import TOO_OLD, means_too_old
 from sparehost.kube.kinds import RESERVATIONS
-from sparehost.kube.reservations import TYPE, as_resource, as_status, read_reservation, read_slot, resource_name
+from sparehost.kube.reservations import (
+    TYPE,
+    as_resource,
+    as_status,
+    in_shard,
+    read_reservation,
+    read_slot,
+    resource_name,
+    shard_of,
+)
 from sparehost.kube.watch import Watched, fields_of, list_pages
 from sparehost.model.reservation import Reservation, Slot
 from sparehost.reading.fields import Fields
+from sparehost.store.base import Listing
 
 CONFIG_MAP = "sparehost-state"
 
 _TRUST_WATCH_SECONDS = 30
 _POLL_SECONDS = 2
+_MOST_PROBES = 3
+_MOST_CHANGE_TRIES = 15
 
 WriteWindow = Callable[[], float]
 """For how many more seconds this process may write."""
@@ -31,46 +43,66 @@ class KubernetesReservations:
 
     name = "kubernetes"
 
-    def __init__(self, cluster: Cluster, window: WriteWindow = lambda: REQUEST_TIMEOUT) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        window: WriteWindow = lambda: REQUEST_TIMEOUT,
+        remembered: Callable[[], Iterable[str]] = tuple,
+    ) -> None:
+        """`remembered` names reservations that an earlier process saw, against which the first list is checked."""
         self._cluster = cluster
         self._window = window
+        self._remembered = remembered
         self._changes = Watched(cluster, RESERVATIONS, _version_if_failover_host)
         self._lock = threading.Lock()
-        self._listed: tuple[object, tuple[Reservation, ...]] | None = None
+        self._listed_at: object = None
+        self._listing: Listing | None = None
+        self._seen: Sequence[Reservation] = ()
         self._resources: dict[str, Resource] = {}
-        self._slots: Sequence[Slot] = ()
 
-    def reservations(self) -> Sequence[Reservation]:
+    def listing(self) -> Listing:
         try:
             moment: object = self._changes.revision(), time.monotonic() // _TRUST_WATCH_SECONDS
         except SparehostError:
             moment = time.monotonic() // _POLL_SECONDS
         with self._lock:
-            if self._listed is None or self._listed[0] != moment:
-                self._resources, self._slots = _list(self._cluster)
-                self._listed = moment, _read_all(self._resources)
-            return self._listed[1]
+            if self._listing is None or self._listed_at != moment:
+                resources, slots = _list(self._cluster)
+                self._check_for_gaps(resources)
+                listing = _as_listing(resources, slots)
+                if self._listing is None or listing != self._listing:
+                    self._listing, self._seen = listing, listing.seen_by(self._cluster.shard)
+                self._resources, self._listed_at = resources, moment
+            return self._listing
+
+    def reservations(self) -> Sequence[Reservation]:
+        self.listing()
+        return self._seen
 
     def slots(self) -> Sequence[Slot]:
-        return self._slots
+        return self._listing.slots if self._listing else ()
 
     def create(self, reservation: Reservation) -> Reservation:
         with self._writing(reservation):
-            created = self._send("POST", RESERVATIONS.path, as_resource(reservation, {}))
-            return self._with_status(reservation, created)
+            resource = in_shard(as_resource(reservation, {}), self._cluster.shard)
+            return self._with_status(reservation, self._send("POST", RESERVATIONS.path, resource))
 
     def update(self, reservation: Reservation) -> Reservation:
         with self._writing(reservation) as path:
-            stored = self._resources.get(resource_name(reservation.name))
-            if stored is None or stored["metadata"]["resourceVersion"] != reservation.version:
-                raise ConflictError(f"{reservation.name} has changed since it was read")
-            resource, before = as_resource(reservation, stored), _read(stored)
+            stored = self._as_read(reservation)
+            self._refuse_another_shards(reservation)
+            resource, before = in_shard(as_resource(reservation, stored), self._cluster.shard), _read(stored)
             if resource != as_resource(before, stored) or not (before.intact and before.owned):
                 stored = self._send("PUT", path, resource)
             return self._with_status(reservation, stored)
 
+    def assign(self, reservation: Reservation, shard: str) -> None:
+        with self._writing(reservation) as path:
+            self._send("PUT", path, in_shard(self._as_read(reservation), shard))
+
     def delete(self, reservation: Reservation) -> None:
         with self._writing(reservation) as path:
+            self._refuse_another_shards(reservation)
             options = {"preconditions": {"resourceVersion": reservation.version}}
             try:
                 self._cluster.request("DELETE", path, options, timeout=_timeout(self._window))
@@ -80,6 +112,31 @@ class KubernetesReservations:
 
     def close(self) -> None:
         self._changes.stop()
+
+    def _check_for_gaps(self, listed: Collection[str]) -> None:
+        """A list that wrongly lacks reservations would have them planned anew, and their hosts released."""
+        known = self._resources.keys() if self._listing or listed else set(map(resource_name, self._remembered()))
+        for name in sorted(name for name in known if name not in listed)[:_MOST_PROBES]:
+            try:
+                found = self._cluster.find(f"{RESERVATIONS.path}/{name}")
+            except ClusterError as error:
+                if error.status == 403:
+                    return  # Observe mode may only list, and writes nothing.
+                raise
+            if found is not None and _is_failover_host(found):
+                raise ClusterError(f"the cluster's list of reservations lacks {name}, which does exist")
+
+    def _as_read(self, reservation: Reservation) -> Resource:
+        stored = self._resources.get(resource_name(reservation.name))
+        if stored is None or stored["metadata"]["resourceVersion"] != reservation.version:
+            raise ConflictError(f"{reservation.name} has changed since it was read")
+        return stored
+
+    def _refuse_another_shards(self, reservation: Reservation) -> None:
+        stored = self._resources.get(resource_name(reservation.name))
+        if stored and shard_of(stored) not in ("", self._cluster.shard):
+            self._as_read(reservation)
+            raise StoreError(f"it belongs to the shard {shard_of(stored)}")
 
     def _with_status(self, reservation: Reservation, stored: Resource) -> Reservation:
         status = as_status(reservation, stored)
@@ -97,7 +154,7 @@ class KubernetesReservations:
     def _writing(self, reservation: Reservation) -> Iterator[str]:
         name = resource_name(reservation.name)
         with self._lock:
-            self._listed = None
+            self._listed_at = None
             known = name in self._resources
             try:
                 yield f"{RESERVATIONS.path}/{name}"
@@ -112,7 +169,11 @@ class KubernetesReservations:
 
     def _is_another_type(self, name: str) -> bool:
         resource = self._cluster.find(f"{RESERVATIONS.path}/{name}")
-        return resource is not None and resource["spec"].get("type") != TYPE
+        return resource is not None and not _is_failover_host(resource)
+
+
+def config_map_name(shard: str) -> str:
+    return f"{CONFIG_MAP}-{shard}" if shard else CONFIG_MAP
 
 
 class ConfigMapState:
@@ -120,7 +181,8 @@ class ConfigMapState:
         self._cluster = cluster
         self._window = window
         self._collection = f"/api/v1/namespaces/{cluster.namespace}/configmaps"
-        self._path = f"{self._collection}/{CONFIG_MAP}"
+        self._name = config_map_name(cluster.shard)
+        self._path = f"{self._collection}/{self._name}"
 
     def load(self, key: str) -> bytes | None:
         value = (self._cluster.find(self._path) or {}).get("binaryData", {}).get(key)
@@ -132,14 +194,17 @@ class ConfigMapState:
     # `sparehost accept` and `sparehost book` write their own keys beside the exporter's.
     @tenacity.retry(
         retry=tenacity.retry_if_exception(lambda error: isinstance(error, ClusterError) and error.status == 409),
-        stop=tenacity.stop_after_attempt(5),
+        wait=tenacity.wait_random_exponential(0.02, max=0.5),
+        stop=tenacity.stop_after_attempt(_MOST_CHANGE_TRIES),
         reraise=True,
     )
     def change(self, key: str, edit: Callable[[bytes | None], bytes | None]) -> None:
         stored = self._cluster.find(self._path)
-        config_map = stored or {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": CONFIG_MAP}}
+        config_map = stored or {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self._name}}
         entries = config_map.setdefault("binaryData", {})
-        value = edit(base64.b64decode(entries[key]) if key in entries else None)
+        before = base64.b64decode(entries[key]) if key in entries else None
+        if (value := edit(before)) == before:
+            return
         if value is None:
             entries.pop(key, None)
         else:
@@ -149,19 +214,28 @@ class ConfigMapState:
 
 
 def list_reservations(cluster: Cluster) -> tuple[Sequence[Reservation], Sequence[Slot]]:
-    """The failover host reservations and the slot-based ones, from one list."""
-    resources, slots = _list(cluster)
-    return _read_all(resources), slots
+    """The failover host reservations that this shard sees, and the slot-based ones."""
+    listing = read_listing(cluster)
+    return listing.seen_by(cluster.shard), listing.slots
+
+
+def read_listing(cluster: Cluster) -> Listing:
+    return _as_listing(*_list(cluster))
 
 
 def _list(cluster: Cluster) -> tuple[dict[str, Resource], tuple[Slot, ...]]:
     resources = [resource for page, _ in list_pages(cluster, RESERVATIONS) for resource in page]
     slots = tuple(filter(None, (read_slot(fields_of(RESERVATIONS, resource)) for resource in resources)))
-    return {r["metadata"]["name"]: r for r in resources if r["spec"].get("type") == TYPE}, slots
+    return {r["metadata"]["name"]: r for r in resources if _is_failover_host(r)}, slots
 
 
-def _read_all(resources: dict[str, Resource]) -> tuple[Reservation, ...]:
-    return tuple(sorted(map(_read, resources.values()), key=lambda reservation: reservation.name))
+def _is_failover_host(resource: Resource) -> bool:
+    return bool(resource.get("spec", {}).get("type") == TYPE)
+
+
+def _as_listing(resources: dict[str, Resource], slots: Sequence[Slot]) -> Listing:
+    read = sorted(((_read(resource), shard_of(resource)) for resource in resources.values()), key=lambda r: r[0].name)
+    return Listing(tuple(r for r, _ in read), slots, {r.name: shard for r, shard in read if shard})
 
 
 def _timeout(window: WriteWindow) -> float:

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from sparehost.config.settings import Settings
 from sparehost.errors import ClusterError, InputError, SetupError
-from sparehost.kube import lease
 from sparehost.kube.client import Cluster
 from sparehost.kube.crd import check_crd
 from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES, CustomKind
+from sparehost.kube.lease import lease_name
 from sparehost.kube.reservations import TYPE
 from sparehost.operations.doctor.checks import Check, failed, passed, skipped, warned
 from sparehost.operations.doctor.usage import Usage
 from sparehost.sources import open_cluster
-from sparehost.store.kubernetes import CONFIG_MAP
+from sparehost.store.kubernetes import config_map_name
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _CRD_GROUP = "apiextensions.k8s.io"
@@ -65,16 +65,17 @@ def check_cluster(cluster: Cluster, settings: Settings, usage: Usage) -> Iterato
         yield _check_schema(cluster, crd.name) if crd.detail == _served(RESERVATIONS) else crd
     if usage.writes_cluster:
         yield from _check_namespace(cluster)
-        permissions += _to_write(cluster.namespace)
+        permissions += _to_write(cluster.namespace, cluster.shard)
     yield _check_permissions(cluster, permissions, settings)
 
 
-def _to_write(namespace: str) -> list[Permission]:
+def _to_write(namespace: str, shard: str) -> list[Permission]:
     permissions = [
         Permission(("get", "create", "update", "delete"), RESERVATIONS.plural, RESERVATIONS.group),
         Permission(("update",), RESERVATIONS.plural, RESERVATIONS.group, "status"),
     ]
-    for resource, group, name in (("configmaps", "", CONFIG_MAP), ("leases", "coordination.k8s.io", lease.NAME)):
+    own = ("configmaps", "", config_map_name(shard)), ("leases", "coordination.k8s.io", lease_name(shard))
+    for resource, group, name in own:
         permissions.append(Permission(("create",), resource, group, namespace=namespace))
         permissions.append(Permission(("get", "update"), resource, group, namespace=namespace, name=name))
     return permissions

@@ -1,0 +1,1 @@
+"""Splitting one cloud among several exporters."""

@@ -1,0 +1,164 @@
+"""An inventory and a store as a running shard sees them."""
+
+import dataclasses
+import logging
+import threading
+from collections.abc import Callable, Mapping, Sequence
+
+from sparehost.control.wiring import Wiring
+from sparehost.errors import ConflictError, SparehostError, StoreError
+from sparehost.inventory.base import Inventory
+from sparehost.model.fleet import Fleet
+from sparehost.model.reservation import Reservation, Slot
+from sparehost.operations.shards.share import Holdings, Shard
+from sparehost.report.activity import Pass
+from sparehost.store.base import Listing, SharedStore
+from sparehost.text import listed
+
+log = logging.getLogger(__name__)
+
+_MOST_TRANSFER_ROUNDS = 5
+
+
+def as_shard(wiring: Wiring, shard: Shard, passes: Callable[[], Sequence[Pass]], *, adopt: bool) -> Wiring:
+    division = _Division(wiring, shard, adopt)
+    store = ShardStore(division, wiring, passes)
+    return dataclasses.replace(
+        wiring, inventory=ShardInventory(division, wiring.inventory), source=store, store=wiring.store and store
+    )
+
+
+class _Division:
+    """Works out the shard's part anew when the cloud or the store has changed. Each may fail without the other."""
+
+    def __init__(self, wiring: Wiring, shard: Shard, adopt: bool) -> None:
+        self.shard = shard
+        self.arrivals: dict[str, float] = {}
+        """When each host became ours. Zero for those of the first fleet, and those that a plan has picked."""
+        self._wiring = wiring
+        self._lock = threading.RLock()
+        self._listing: Listing | None = None
+        self._adoptable: Mapping[str, str] | None = None if adopt else {}
+        self._whole: Fleet | None = None
+        self._holdings: tuple[Fleet, Listing, Holdings] | None = None
+        self._fleet: tuple[object, Fleet] | None = None
+
+    def fleet(self) -> Fleet:
+        with self._lock:
+            whole = self._wiring.inventory.snapshot()
+            try:
+                listing = self._read_store()
+            except SparehostError:
+                if self._listing is None:
+                    raise
+                listing = self._listing
+            holdings = self._divide(whole, listing)
+            inputs = holdings.others, holdings.guests
+            if self._fleet is None or self._fleet[0] != inputs or whole is not self._whole:
+                fleet = self.shard.fleet(whole, holdings)
+                since = 0.0 if self._fleet is None else self._wiring.clock()
+                self.arrivals = {n: self.arrivals.get(n, since) for n in fleet.hosts if n not in holdings.others}
+                unchanged = self._fleet is not None and fleet == self._fleet[1]
+                self._whole, self._fleet = whole, (inputs, self._fleet[1] if self._fleet and unchanged else fleet)
+            return self._fleet[1]
+
+    def holdings(self) -> tuple[Holdings, Listing]:
+        """By the last fleet that could be used, so that a scope that matches nothing gives nothing away."""
+        with self._lock:
+            if self._whole is None:
+                self.fleet()
+            assert self._whole is not None
+            listing = self._read_store()
+            return self._divide(self._whole, listing), listing
+
+    def _read_store(self) -> Listing:
+        source = self._wiring.source
+        if isinstance(source, SharedStore):
+            listing = source.listing()
+        elif (listing := Listing(source.reservations(), source.slots())) == self._listing:
+            return self._listing
+        # Only what is there at the start, and only once, or two exporters with --adopt would never stop.
+        before = listing.shards if self._adoptable is None else self._adoptable
+        self._adoptable = {name: owner for name, owner in before.items() if listing.shards.get(name) == owner}
+        self._listing = listing
+        return listing
+
+    def _divide(self, whole: Fleet, listing: Listing) -> Holdings:
+        if self._holdings is None or self._holdings[0] is not whole or self._holdings[1] is not listing:
+            adopting = {name for name, owner in (self._adoptable or {}).items() if owner != self.shard.name}
+            self._holdings = whole, listing, self.shard.holdings(whole, listing, adopting)
+        return self._holdings[2]
+
+
+class ShardInventory:
+    def __init__(self, division: _Division, whole: Inventory) -> None:
+        self._division = division
+        self.whole = whole
+        self.name = whole.name
+
+    def snapshot(self, *, afresh: bool = False) -> Fleet:
+        if afresh:
+            self.whole.snapshot(afresh=True)  # Slow, so not under the lock.
+        return self._division.fleet()
+
+    def close(self) -> None:
+        self.whole.close()
+
+
+class ShardStore:
+    def __init__(self, division: _Division, wiring: Wiring, passes: Callable[[], Sequence[Pass]]) -> None:
+        self._division = division
+        self._store = wiring.store
+        self._leadership = wiring.leadership
+        self._passes = passes
+        self._slots: Sequence[Slot] = ()
+        self.name = wiring.source.name
+
+    def reservations(self) -> Sequence[Reservation]:
+        """The leader labels a reservation before it counts it, so of two shards that want one only one does."""
+        for _ in range(_MOST_TRANSFER_ROUNDS):
+            holdings, listing = self._division.holdings()
+            if not holdings.transfers or not isinstance(self._store, SharedStore) or self._leadership.term() is None:
+                self._slots = holdings.slots
+                return holdings.reservations
+            for reservation in (r for r in listing.reservations if r.name in holdings.transfers):
+                self._transfer(self._store, reservation, holdings.transfers[reservation.name])
+        raise StoreError(f"cannot settle which shard has {listed(sorted(holdings.transfers))}: it keeps changing")
+
+    def slots(self) -> Sequence[Slot]:
+        return self._slots
+
+    def create(self, reservation: Reservation) -> Reservation:
+        assert self._store is not None
+        if not self._division.shard.name:
+            # The shard would take it, find it surplus, and delete it, without end.
+            holdings, listing = self._division.holdings()
+            if shards := {listing.shards[r.name] for r in holdings.reservations if r.name in listing.shards}:
+                raise StoreError(
+                    f"this exporter is no shard, and its scope overlaps the shard {listed(sorted(shards))}"
+                )
+        created = self._store.create(reservation)
+        self._division.arrivals[created.target] = 0.0
+        return created
+
+    def update(self, reservation: Reservation) -> Reservation:
+        assert self._store is not None
+        return self._store.update(reservation)
+
+    def delete(self, reservation: Reservation) -> None:
+        """A plan that was made without a host says nothing about the reservation that came with it."""
+        assert self._store is not None
+        arrived = self._division.arrivals.get(reservation.target)
+        if arrived and not any(record.started_at > arrived and not record.aborted for record in self._passes()):
+            raise ConflictError(f"{reservation.target} is newer than the plan")
+        self._store.delete(reservation)
+
+    def _transfer(self, store: SharedStore, reservation: Reservation, shard: str) -> None:
+        try:
+            store.assign(reservation, shard)
+        except ConflictError:
+            return
+        if shard == self._division.shard.name:
+            log.info("Took over %s.", reservation.name)
+        else:
+            log.warning("%s is outside the scope, and stays reserved for another shard to take.", reservation.target)
