@@ -14,6 +14,8 @@ from tests.support.rabbitmq import RabbitMQ
 
 RUNS = 5
 TARGET_SECONDS = 5.0
+SETTLE_SECONDS = 3.0
+"""Keeps the readings at an exporter's start from seeing the failure."""
 
 
 def heal_once(cloud, folder, arguments, delay):
@@ -38,7 +40,7 @@ def heal_once(cloud, folder, arguments, delay):
 
 def measure(cloud, folder, title, arguments, period):
     """Failures fall evenly over `period`, for the time to the next poll is most of the result."""
-    runs = [heal_once(cloud, folder, arguments, period * (run + 0.5) / RUNS) for run in range(RUNS)]
+    runs = [heal_once(cloud, folder, arguments, SETTLE_SECONDS + period * run / RUNS) for run in range(RUNS)]
     print(f"| {title} | {min(runs):.1f} s | {statistics.median(runs):.1f} s | {max(runs):.1f} s |", flush=True)
     return max(runs)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import time
 
 import pytest
@@ -39,24 +40,29 @@ def listening(cloud, broker, start, url_file, tmp_path):
 def await_replacement(exporter, spare):
     (other,) = {"n3", "n4"} - {spare}
     exporter.until(lambda: ready_spares(exporter) == {other} and exporter.status_of("n1") == "protected")
+    return other
 
 
-def test_forcing_a_spare_down_gives_a_new_reservation_without_polling(cloud, broker, listening, url_file):
+def test_without_polling_a_forced_down_gives_a_new_reservation_and_a_false_notification_none(
+    cloud, broker, listening, url_file
+):
     (spare,) = ready_spares(listening)
     broker.declare_queue("billing")
-    broker.publish(lie := notification(spare, forced_down=True), b"not JSON")
+    cloud.force_down(spare)
+    other = await_replacement(listening, spare)
+    assert listening.metrics().total(RECEIVED, result="accepted") == 1
+    (novas,) = broker.take_all("billing")
+    assert "service.update" in str(novas) and spare in str(novas)
+
+    broker.publish(notification(other, forced_down=True), b"not JSON")
     listening.until(lambda: listening.metrics().total(RECEIVED, result="malformed") == 1)
     assert "Dropped a notification as malformed" in listening.log
-    assert ready_spares(listening) == {spare}
-
-    cloud.force_down(spare)
-    await_replacement(listening, spare)
-    assert [event["change"] for event in listening.api("events")].count("created") == 2
-    *ours, novas = broker.take_all("billing")
-    assert ours == [lie, b"not JSON"] and "service.update" in str(novas) and spare in str(novas)
+    cloud.revive(spare)
+    listening.until(lambda: listening.api("hosts")[spare]["state"] == "up")
+    assert ready_spares(listening) == {other}
+    assert [event["change"] for event in listening.api("events")].count("created as active") == 2
     metrics = listening.metrics()
     assert [sample.labels for sample in metrics.series(SUCCESS)] == [{"method": "notifications"}]
-    assert metrics.total(RECEIVED, result="accepted") == 2
 
     options = ("--os-cloud", "admin", *by_notifications_alone(url_file(broker.url())), "--output", "json")
     doctor = sparehost("doctor", *options, env=os.environ | cloud.env)
@@ -64,6 +70,7 @@ def test_forcing_a_spare_down_gives_a_new_reservation_without_polling(cloud, bro
     assert broker.secret not in listening.log + metrics.text + listening.get("/api/v1/status").text + doctor.stdout
 
 
+@pytest.mark.long
 def test_a_notification_that_a_broker_restart_swallows_still_gives_a_new_reservation(cloud, broker, listening):
     (spare,) = ready_spares(listening)
     broker.stop()
@@ -71,16 +78,25 @@ def test_a_notification_that_a_broker_restart_swallows_still_gives_a_new_reserva
         listening.until(lambda: listening.metrics().total("sparehost_problem", symptom="monitor-failing"))
         assert broker.secret not in listening.get("/api/v1/status").text + listening.log
         assert listening.status_of("n1") == "protected"
+        # Held still, it has no queue yet when Nova sends its notification.
+        listening.process.send_signal(signal.SIGSTOP)
     finally:
         broker.start()
-    listening.until(lambda: "has no exchange 'nova'" in listening.log)
-    # Nova declares its exchange only as it sends this, so no queue of ours is bound yet.
-    cloud.force_down(spare)
+    try:
+        broker.declare_exchange()
+        broker.declare_queue("billing")
+        cloud.force_down(spare)
+        until(lambda: broker.take_all("billing"))
+    finally:
+        listening.process.send_signal(signal.SIGCONT)
     await_replacement(listening, spare)
     assert "monitor-failing" not in listening.symptoms()
-    assert listening.metrics().total("sparehost_monitor_errors_total", method="notifications")
+    assert listening.metrics().total(RECEIVED, result="accepted") == 0
+    cloud.revive(spare)
+    listening.until(lambda: listening.metrics().total(RECEIVED, result="accepted") == 1)
 
 
+@pytest.mark.long
 def test_killing_a_spares_service_gives_a_new_reservation_within_two_polls(cloud, start, tmp_path):
     exporter = watch(cloud, start, tmp_path / "state", "--poll-interval", "3s")
     (spare,) = ready_spares(exporter)

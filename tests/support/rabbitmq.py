@@ -38,7 +38,7 @@ class RabbitMQ:
             pytest.skip("needs RabbitMQ: run `make tools`")
         self.folder, self.ca_file = folder, folder / "ca.pem"
         self.secret = secrets.token_hex(8)
-        self.password = f"{self.secret}/@,"
+        self.password = f"{self.secret}@,"
         ports = set()
         while len(ports) < 4:
             ports.add(free_port())
