@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
+_END_OF_9999 = 253_402_300_799
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -41,7 +42,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    """Times come from files too, so one beyond the calendar is shown as its nearest end."""
+    return datetime.fromtimestamp(min(max(0, seconds), _END_OF_9999), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def without_credentials(url: str) -> str:

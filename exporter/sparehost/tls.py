@@ -1,13 +1,17 @@
 """TLS contexts from files, with errors that name the file."""
 
+import contextlib
 import ssl
 from pathlib import Path
 
 from sparehost.errors import InputError
 
+LARGEST_PEM = 16 << 20
+
 
 def client_context(ca_file: Path | None, cert_file: Path | None = None, key_file: Path | None = None) -> ssl.SSLContext:
     """Without a CA bundle, the system's CAs are trusted."""
+    _refuse_oversized(ca_file)
     try:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
@@ -38,8 +42,17 @@ def no_tls() -> ssl.SSLContext:
 
 
 def _present(context: ssl.SSLContext, cert_file: Path, key_file: Path | None) -> None:
+    _refuse_oversized(cert_file)
+    _refuse_oversized(key_file)
     try:
         context.load_cert_chain(cert_file, key_file, password="")
     except OSError as error:
         files = f"{cert_file} and {key_file}" if key_file else cert_file
         raise InputError(f"{files}: not a usable certificate and key: {error.strerror}") from error
+
+
+def _refuse_oversized(path: Path | None) -> None:
+    """OpenSSL would read on for ever."""
+    with contextlib.suppress(OSError):  # OpenSSL's own complaint follows.
+        if path and (path.is_char_device() or path.stat().st_size > LARGEST_PEM):
+            raise InputError(f"{path}: is a device or holds more than {LARGEST_PEM >> 20} MiB, and so is no PEM file")

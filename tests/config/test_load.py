@@ -81,3 +81,12 @@ def test_a_wrong_flag_or_variable_is_named(load):
         load("", {"minimum": ["-1"]})
     with pytest.raises(InputError, match=r"^SPAREHOST_MODE: must be one of"):
         load("", SPAREHOST_MODE="watch")
+
+
+def test_a_variable_may_end_with_a_line_break(load):
+    assert load("", SPAREHOST_NAMESPACE="ops\r", SPAREHOST_OS_CLOUD="prod\n") == load("namespace: ops\nosCloud: prod")
+
+
+def test_a_zero_byte_is_refused_before_it_reaches_a_path(load):
+    with pytest.raises(InputError, match="stateDir: holds a zero byte"):
+        load('stateDir: "a\\0"')

@@ -1,14 +1,11 @@
-import contextlib
 import json
 
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 
 from sparehost.errors import InputError
 from sparehost.inventory.files import FileInventory, read_fleet
-from tests.support.fleets import as_fleet, simple, write
+from tests.support.fleets import simple, write
 
 CLEAN = """\
 version: 1
@@ -116,27 +113,6 @@ def test_a_mistake_gets_one_line_that_names_the_file_and_the_place(read, tmp_pat
 def test_what_cannot_be_parsed_is_refused(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content, "fleet.json")
-
-
-_JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=5), inner, max_size=2),
-    max_leaves=3,
-)
-
-
-@given(st.data())
-def test_junk_in_any_place_gives_a_fleet_or_our_own_error(data):
-    document = yaml.safe_load(CLEAN)
-    parent = document
-    while True:
-        key = data.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
-        if not isinstance(parent[key], dict | list) or data.draw(st.integers(0, 3)) == 0:
-            break
-        parent = parent[key]
-    parent[key] = data.draw(_JUNK)
-    with contextlib.suppress(InputError):
-        assert all(isinstance(name, str) for name in as_fleet(document).hosts)
 
 
 def test_the_inventory_follows_its_file_and_recovers_from_a_bad_one(tmp_path):

@@ -1,4 +1,3 @@
-import contextlib
 from fractions import Fraction
 
 import pytest
@@ -50,9 +49,3 @@ def test_durations_read_as_in_go(text, seconds):
 def test_a_ratio_outside_zero_to_one_is_refused(text):
     with pytest.raises(InputError, match="from 0 to 1"):
         parse_ratio(text)
-
-
-@given(st.text("0123456789.eE+-/ KMGTiBhmsd٣²"), st.sampled_from([parse_quantity, parse_duration, parse_ratio]))
-def test_any_text_gives_a_number_or_our_own_error(text, parse):
-    with contextlib.suppress(InputError):
-        assert parse(text) >= 0

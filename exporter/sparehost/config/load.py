@@ -13,6 +13,7 @@ from sparehost.report.activity import Mode
 from sparehost.text import nearest
 
 CONFIG_VARIABLE = "SPAREHOST_CONFIG"
+LARGEST_CONFIGURATION = 16 << 20
 
 _CORTEX_SECTIONS = (("failover", "hosts"), ("failoverhost", "partitioning"))
 _CORTEX_KEYS = {
@@ -34,7 +35,7 @@ def load_settings(config: Path | None, flags: Mapping[str, Sequence[str]], envir
     for option in OPTIONS.values():
         if texts := flags.get(option.name):
             values[option.name] = _parse(option, texts, option.flag)
-        elif text := environment.get(option.variable):
+        elif text := environment.get(option.variable, "").strip("\r\n"):  # As from an env file or a Secret.
             values[option.name] = _parse(
                 option, text.split(os.pathsep) if option.name == "fleet" else [text], option.variable
             )
@@ -48,6 +49,8 @@ def _is_list(option: Option) -> bool:
 def _parse(option: Option, texts: Sequence[str], place: str, base: Path = Path()) -> object:
     if option.read_entry:
         return _read_entries(option, [entry for text in texts for entry in _inline_entries(text, place)])
+    if any("\0" in text for text in texts):
+        raise InputError(f"{place}: holds a zero byte")
     if _is_list(option) and option.metavar.endswith(",..."):
         texts = [item.strip() for text in texts for item in text.split(",") if item.strip()]
     try:
@@ -80,7 +83,7 @@ def _read_entries(option: Option, entries: Iterable[Fields]) -> tuple[object, ..
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    documents = read_documents(path)
+    documents = read_documents(path, LARGEST_CONFIGURATION)
     if len(documents) > 1:
         raise InputError(f"{path}: holds {len(documents)} documents, but a configuration is one")
     top = Fields(documents[0] if documents else None, str(path))

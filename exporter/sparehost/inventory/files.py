@@ -1,5 +1,6 @@
 """A fleet from fleet files, kubectl dumps or a capture."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Sequence
@@ -72,6 +73,8 @@ class FileInventory:
         self._lock = threading.Lock()
         self._stamps: list[object] | None = None
         self._result: Fleet | InputError = InputError("not read yet")
+        self._whole_sizes: dict[Path, int] = {}
+        """Of the files whose last good version ended with a whole line."""
 
     def snapshot(self, *, afresh: bool = False) -> Fleet:
         with self._lock:
@@ -90,6 +93,13 @@ class FileInventory:
     def _read(self, stamps: list[object]) -> Fleet | InputError:
         started = time.monotonic()
         try:
+            endings = {path: _ending(path) for path in self._paths}
+            for path, (size, is_whole) in endings.items():
+                if not is_whole and size < self._whole_sizes.get(path, 0):
+                    raise InputError(
+                        f"{path}: has shrunk and now stops in the middle of a line; "
+                        "if it is complete, end it with a line break"
+                    )
             fleet = read_fleet(self._paths)
         except InputError as error:
             return error
@@ -98,15 +108,27 @@ class FileInventory:
         for path, before, now in zip(self._paths, stamps, self._current_stamps(), strict=True):
             if before != now:
                 return InputError(f"{path}: is still being written")
+        self._whole_sizes = {path: size for path, (size, is_whole) in endings.items() if is_whole}
         return self._result if isinstance(self._result, Fleet) and fleet == self._result else fleet
 
     def _current_stamps(self) -> list[object]:
         return [_stamp(path) for path in self._paths]
 
 
+def _ending(path: Path) -> tuple[int, bool]:
+    """A file's size, and whether it ends with a whole line. A writer that died or ran out of disk rarely leaves one."""
+    with contextlib.suppress(OSError):
+        if path.is_file() and (size := path.stat().st_size):
+            with path.open("rb") as stream:
+                stream.seek(max(0, size - 4))
+                # UTF-16 pads with zeros, and JSON needs no line break.
+                return size, stream.read().rstrip(b"\0").endswith((b"\n", b"\r", b"}", b"]"))
+    return 0, True
+
+
 def _stamp(path: Path) -> object:
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

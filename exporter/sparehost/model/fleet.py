@@ -62,7 +62,7 @@ class Flavor(Struct, frozen=True, order=True, cache_hash=True):
     """All that such a VM takes, by Placement's resource classes. Empty unless the inventory knows."""
 
 
-class Kind(Struct, frozen=True, order=True, cache_hash=True):
+class Kind(Struct, frozen=True, order=True, cache_hash=True, gc=False):
     """All that the scheduler sees of a VM. VMs of one kind share one question."""
 
     zone: str

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import StrEnum
+from functools import partial
 from typing import Any, TypeVar
 
 from sparehost.errors import InputError
@@ -73,10 +74,13 @@ class Fields:
         return Fields(value, self._origin, f"{self._join(key)}[{number}]{label}")
 
     def entries(self, key: str) -> Iterator["Fields"]:
-        return (self.entry(key, number) for number in range(len(self.items(key))))
+        return map(partial(self.entry, key), range(len(self.items(key))))
 
     def text(self, key: str, default: str = "") -> str:
-        return self._scalar(self.raw.get(key), key) or default
+        value = self.raw.get(key)
+        if isinstance(value, str):
+            return value.strip() or default
+        return default if value is None else self._scalar(value, key)
 
     def required(self, key: str) -> str:
         if not (text := self.text(key)):
@@ -95,9 +99,15 @@ class Fields:
         return self.parsed(key, lambda text: parse_choice(choices, text), default)
 
     def texts(self, key: str) -> list[str]:
-        return [text for value in self.items(key) if (text := self._scalar(value, key))]
+        values = self.items(key)
+        try:
+            return list(filter(None, map(str.strip, values)))
+        except TypeError:  # Not all of them are text.
+            return [text for value in values if (text := self._scalar(value, key))]
 
     def text_map(self, key: str) -> dict[str, str]:
+        if self.raw.get(key) is None:
+            return {}
         section = self.section(key)
         return {name: section.text(name) for name in sorted(section.raw)}
 
@@ -109,7 +119,7 @@ class Fields:
         return "" if value is None else str(value).lower()
 
     def _join(self, key: str) -> str:
-        return ".".join(filter(None, (self._path, key)))
+        return f"{self._path}.{key}" if self._path and key else self._path or key
 
 
 def _describe(value: object) -> str:

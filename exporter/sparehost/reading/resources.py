@@ -8,12 +8,13 @@ from sparehost.reading.fields import Fields
 
 
 def read_resources(section: Fields) -> dict[str, int]:
-    return {name: section.parsed(name, _whole_units, 0) for name in sorted(section.raw) if section.text(name)}
+    amounts = [(name, section.parsed(name, _whole_units, None)) for name in sorted(section.raw)]
+    return {name: amount for name, amount in amounts if amount is not None}
 
 
 def read_reported_resources(section: Fields) -> dict[str, int]:
     """For other projects' resources, where one bad figure is missing data and must not hide the whole fleet."""
-    return {name: _or_zero(section.text(name)) for name in sorted(section.raw) if section.text(name)}
+    return {name: _or_zero(text) for name in sorted(section.raw) if (text := section.text(name))}
 
 
 def _or_zero(text: str) -> int:

@@ -4,69 +4,121 @@ The usual loaders turn a host named `no` into False and `007` into 7, let a dupl
 and expand aliases without limit. This builds values from PyYAML's parser events instead.
 """
 
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import yaml
 
 from sparehost.errors import InputError
+from sparehost.text import shortened
 
 DEEPEST = 64
 MOST_ALIASED_VALUES = 10_000_000
+CHARACTERS_A_VALUE = 100
+"""A long text counts as several values, for it is written out once for each alias."""
+END_PROMISE = "# expect-end-marker"
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_CAPITALIZED_BOOLEANS = frozenset({"True", "TRUE", "False", "FALSE"})
+_SPEC_KEYS = frozenset({"extraSpecs", "imageProperties", "metadata"})
+"""Their mappings hold what the scheduler compares as text."""
+_HINTS = {
+    r"^\s*```": "remove the Markdown fence",
+    r"^(<{7}|={7}|>{7})": "resolve the merge conflict",
+    r"\t": "indent with spaces, not tabs",
+    "\xa0": "replace the no-break space with a plain one",
+}
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def parse_yaml(text: str) -> list[object]:
+    if text.startswith(END_PROMISE) and not text.rstrip().endswith(("\n...", "\r...")):
+        raise InputError(f"starts with `{END_PROMISE}` but does not end with a line `...`; is the file complete?")
     try:
         return _Builder(yaml.parse(text, Loader=_Loader)).documents()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        on_tab = mark is not None and "\t" in "".join(text.split("\n")[mark.line : mark.line + 1])
-        hint = " (indent with spaces, not tabs)" if on_tab else ""
-        raise InputError(f"{place}not valid YAML: {error.problem}{hint}") from error
+        raise InputError(f"{place}not valid YAML: {error.problem}{_hint(text, mark.line) if mark else ''}") from error
     except yaml.YAMLError as error:
         raise InputError(f"not valid YAML: {str(error).splitlines()[0]}") from error
+    except UnicodeError as error:
+        raise InputError("not valid YAML: it holds bytes that are not UTF-8") from error
+
+
+def _hint(text: str, line: int) -> str:
+    """The parser often stumbles one line after the cause."""
+    near = "\n".join(text.splitlines()[max(0, line - 1) : line + 1])
+    return next((f" ({hint})" for sign, hint in _HINTS.items() if re.search(sign, near, re.MULTILINE)), "")
+
+
+class _Anchored(NamedTuple):
+    value: object
+    size: int
+    levels: int
 
 
 class _Builder:
     def __init__(self, events: Iterator[yaml.Event]) -> None:
         self._events = events
-        self._anchors: dict[str | None, tuple[object, int]] = {}
+        self._anchors: dict[str | None, _Anchored] = {}
         self._values = 0
         self._aliased = 0
+        self._deepest = 0
+        """Within the value that is being built."""
+        self._specs: list[dict[str, object]] = []
+        self._quoted_booleans: set[str] = set()
 
     def documents(self) -> list[object]:
         starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
-        return [self._value(next(self._events), 0) for _ in starts]
+        documents = [self._value(next(self._events), 0) for _ in starts]
+        self._spell_booleans_as_json_does()
+        return documents
+
+    def _spell_booleans_as_json_does(self) -> None:
+        """A bare `True` is `true`, unless the file also has "True" in quotes, which it is then meant to equal."""
+        bare = _CAPITALIZED_BOOLEANS - self._quoted_booleans
+        for specs in self._specs:
+            specs |= {key: value.lower() for key, value in specs.items() if isinstance(value, str) and value in bare}
 
     def _value(self, event: yaml.Event, depth: int) -> object:
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event)
+            return self._alias(event, depth)
         if depth > DEEPEST:
             raise _error(event, f"nested deeper than {DEEPEST} levels")
-        before = self._values
+        before, deepest_before, self._deepest = self._values, self._deepest, depth
         self._values += 1
         value: object
         if isinstance(event, yaml.ScalarEvent):
-            value = None if event.implicit[0] and event.value in _NULLS else event.value
+            value = self._scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
         else:
             value = self._mapping(depth + 1)
         if isinstance(event, yaml.NodeEvent) and event.anchor:
-            self._anchors[event.anchor] = value, self._values - before
+            self._anchors[event.anchor] = _Anchored(value, self._values - before, self._deepest - depth)
+        self._deepest = max(self._deepest, deepest_before)
         return value
+
+    def _scalar(self, event: yaml.ScalarEvent) -> str | None:
+        text, is_bare = event.value, event.implicit[0]
+        self._values += len(text) // CHARACTERS_A_VALUE
+        if not is_bare and text in _CAPITALIZED_BOOLEANS:
+            self._quoted_booleans.add(text)
+        return None if is_bare and text in _NULLS else text
 
     def _until(self, end: type[yaml.Event]) -> Iterator[yaml.Event]:
         while not isinstance(event := next(self._events), end):
             yield event
 
-    def _alias(self, event: yaml.AliasEvent) -> object:
+    def _alias(self, event: yaml.AliasEvent, depth: int) -> object:
         if event.anchor not in self._anchors:
             raise _error(event, f"the alias *{event.anchor} has no anchor before it")
-        value, size = self._anchors[event.anchor]
+        value, size, levels = self._anchors[event.anchor]
+        if depth + levels > DEEPEST:
+            raise _error(event, f"nested deeper than {DEEPEST} levels")
+        self._deepest = max(self._deepest, depth + levels)
         self._values += size
         self._aliased += size
         if self._aliased > MOST_ALIASED_VALUES:
@@ -82,14 +134,17 @@ class _Builder:
             if not isinstance(key, str):
                 raise _error(event, "a key must be text")
             if key in mapping:
-                raise _error(event, f"the key {key!r} appears twice")
+                raise _error(event, f"the key {shortened(key, 60)!r} appears twice")
+            if key in _SPEC_KEYS and isinstance(value, dict):
+                self._specs.append(value)
             if key != "<<":
                 mapping[key] = value
                 continue
             for parent in value if isinstance(value, list) else [value]:
                 if not isinstance(parent, dict):
                     raise _error(event, "<< can only merge mappings")
-                inherited = parent | inherited
+                for name, inherited_value in parent.items():
+                    inherited.setdefault(name, inherited_value)
         return inherited | mapping if inherited else mapping
 
 

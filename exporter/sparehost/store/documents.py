@@ -1,13 +1,15 @@
 """Typed documents in a state store, as compressed JSON."""
 
 import gzip
-import zlib
 from typing import TypeVar
 
 import msgspec
 
-from sparehost.errors import StoreError
+from sparehost.errors import InputError, StoreError
+from sparehost.reading.bounded import gunzip
 from sparehost.store.base import StateStore
+
+LARGEST_UNPACKED = 128 << 20
 
 _T = TypeVar("_T")
 
@@ -19,6 +21,6 @@ def pack(value: object) -> bytes:
 def load(state: StateStore, key: str, shape: type[_T]) -> _T | None:
     content = state.load(key)
     try:
-        return None if content is None else msgspec.json.decode(gzip.decompress(content), type=shape)
-    except (OSError, EOFError, TypeError, zlib.error, msgspec.DecodeError) as error:
+        return None if content is None else msgspec.json.decode(gunzip(content, LARGEST_UNPACKED), type=shape)
+    except (InputError, TypeError, RecursionError, UnicodeDecodeError, msgspec.DecodeError) as error:
         raise StoreError(f"the stored state {key!r} is damaged, and was left as it is: {error}") from error
