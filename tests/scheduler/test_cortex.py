@@ -1,5 +1,6 @@
 """The Cortex client, against a stand-in."""
 
+import gzip
 import itertools
 import json
 import random
@@ -10,12 +11,13 @@ import httpx
 import pytest
 import trustme
 import yaml
+from msgspec.structs import replace
 
 from sparehost.errors import InputError, SchedulerError
 from sparehost.scheduler.carry_over import NEW_KIND
 from sparehost.scheduler.cortex import PATH, CortexScheduler, CortexSettings
 from sparehost.verdict.hosts import CHANGED_SPARE
-from tests.support.cortex import DATA, CortexStandIn
+from tests.support.cortex import DATA, CortexStandIn, Raw
 from tests.support.fleets import as_fleet, host, numbered, reserved, simple, vm, with_vms
 from tests.support.planning import partitions, plan, reservations
 from tests.support.random_fleets import random_fleet, random_reservations
@@ -62,6 +64,14 @@ def test_a_question_names_the_domain_and_leaves_out_the_server_group(cortex):
     [question] = cortex.questions
     assert question["spec"][DATA]["scheduler_hints"] == {"_nova_check_type": "evacuate", "domain_name": "d1"}
     assert "group" not in json.dumps(question)
+
+
+def test_a_question_offers_the_hosts_that_may_be_in_the_vms_zone(cortex):
+    fleet = as_fleet({"hosts": [host("a"), host("b", zone="az2"), host("c")], "vms": [vm("a"), vm("b", zone="az9")]})
+    fleet.hosts["c"] = replace(fleet.hosts["c"], zone="")
+    client(cortex.url).ask(fleet)
+    offered = {question["spec"][DATA]["availability_zone"]: list(question["weights"]) for question in cortex.questions}
+    assert offered == {"az1": ["a", "c"], "az9": ["a", "b", "c"]}
 
 
 @pytest.mark.parametrize(
@@ -123,18 +133,10 @@ def test_a_failure_aborts_after_bounded_retries(cortex, reply, message, requests
     assert len(cortex.questions) == requests
 
 
-@pytest.mark.parametrize("trickles", [False, True])
-def test_a_scheduler_that_hangs_or_trickles_times_out(cortex, trickles):
-    over = threading.Event()
-
-    def drip():
-        while not over.wait(0.02 if trickles else None):
-            yield " "
-
-    cortex.interfere = lambda _: (200, drip())
-    with pytest.raises(SchedulerError, match="timed out"):
-        client(cortex.url, timeout=0.3).ask(as_fleet(FLEET))
-    over.set()
+def test_a_reply_may_be_compressed(cortex):
+    head = "HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"
+    cortex.interfere = lambda _: Raw([head, gzip.compress(b'{"hosts": ["e", "a"]}')])
+    assert list(client(cortex.url).ask(as_fleet(FLEET)).accepted.values()) == [0b101]
 
 
 def test_an_unreachable_scheduler_is_named_without_its_password():
@@ -167,6 +169,9 @@ def test_a_ca_bundle_a_client_certificate_and_a_token(tmp_path):
         for missing in files:
             with pytest.raises(SchedulerError):
                 client(cortex.url, **files | {missing: None}).ask(as_fleet(FLEET))
+        cortex.interfere = lambda _: (200, (" " for _ in iter(lambda: cortex.closed.wait(0.02), True)))
+        with pytest.raises(SchedulerError, match="timed out"):
+            client(cortex.url, timeout=0.3, **files).ask(as_fleet(FLEET))
         files["token_file"].write_text("rotated-s3cret")
         with pytest.raises(SchedulerError, match=r"401: unauthorized: Bearer \*\*\*$"):
             scheduler.ask(as_fleet(FLEET))

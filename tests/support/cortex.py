@@ -14,8 +14,15 @@ class RefusalError(Exception):
     pass
 
 
+class Raw:
+    """A reply as it goes over the wire, with its status line, in pieces of text or bytes."""
+
+    def __init__(self, pieces):
+        self.pieces = pieces
+
+
 class CortexStandIn:
-    """Set `interfere` to a function of the request that returns (status, body), or None to answer as usual."""
+    """Set `interfere` to a function of the request that returns (status, body), Raw, or None to answer as usual."""
 
     def __init__(self, document, tls=None, token=None):
         self.document = document
@@ -24,6 +31,7 @@ class CortexStandIn:
         self.bookings = 0
         """Questions that would have taken the write lock and booked capacity."""
         self.most_at_once = 0
+        self.closed = threading.Event()
         self._at_once = 0
         self._token = token
         self._lock = threading.Lock()
@@ -38,6 +46,7 @@ class CortexStandIn:
         return self
 
     def __exit__(self, *_):
+        self.closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -109,8 +118,14 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        status, reply = self.server.cortex.respond(self.path, self.headers, body)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        response = self.server.cortex.respond(self.path, self.headers, body)
+        if isinstance(response, Raw):
+            self.close_connection = True
+            for piece in response.pieces:
+                self.wfile.write(piece if isinstance(piece, bytes) else piece.encode())
+            return
+        status, reply = response
         self.send_response(status)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()

@@ -4,8 +4,9 @@ import queue
 import ssl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 import httpx
@@ -16,10 +17,13 @@ from sparehost.errors import InputError, SchedulerError, StoppedError
 from sparehost.model.answers import Answers
 from sparehost.model.fleet import Fleet, Kind
 from sparehost.model.hostset import HostIndex, HostSet
+from sparehost.reading.bounded import TooLargeError, read_body
 from sparehost.reading.secret import read_token
 from sparehost.scheduler.base import Progress
 from sparehost.scheduler.carry_over import carry_over
+from sparehost.scheduler.cortex_pace import Pace
 from sparehost.scheduler.cortex_request import Questions
+from sparehost.scheduler.cortex_watchdog import Watchdog
 from sparehost.text import shortened, without_credentials
 from sparehost.tls import client_context, no_tls
 
@@ -66,7 +70,7 @@ class CortexScheduler:
 
     def ask(self, fleet: Fleet, progress: Progress | None = None) -> Answers:
         kinds = fleet.kinds()
-        questions = Questions(fleet.hosts, self._settings.pipeline)
+        questions = Questions(fleet.hosts.values(), self._settings.pipeline)
         index = HostIndex(fleet.hosts)
         tls, token = self._tls(), self._token()
         waiting: queue.SimpleQueue[Kind] = queue.SimpleQueue()
@@ -74,29 +78,37 @@ class CortexScheduler:
             waiting.put(kind)
         results: queue.SimpleQueue[tuple[Kind, HostSet | str] | Exception] = queue.SimpleQueue()
         stop = threading.Event()
-        sets: dict[frozenset[str], HostSet] = {}
+        pace = Pace(self._settings.concurrency)
+        shared: dict[HostSet, HostSet] = {}
 
-        def work() -> None:
+        def work(watchdog: Watchdog) -> None:
             # One client for each thread: a shared or asynchronous one slows down under concurrency.
             try:
                 with self._client(tls, token) as client:
+                    retrying = self._retrying(stop)
                     while not stop.is_set():
-                        kind = waiting.get_nowait()
-                        answer = self._retrying(stop)(self._post, client, questions.about(kind, kinds[kind].id))
-                        if isinstance(answer, frozenset) and answer not in sets:
-                            sets[answer] = index.set_of(answer)
-                        results.put((kind, answer if isinstance(answer, str) else sets[answer]))
+                        kind, started = waiting.get_nowait(), time.monotonic()
+                        answer = retrying(self._post, client, watchdog, questions.about(kind, kinds[kind].id))
+                        if isinstance(answer, str):
+                            results.put((kind, answer))
+                        else:
+                            hosts = _set_of(answer, index)
+                            results.put((kind, shared.setdefault(hosts, hosts)))
+                        pace.wait_after(time.monotonic() - started)
             except queue.Empty:
                 pass
             except Exception as error:
                 results.put(error)
 
-        for _ in range(min(self._settings.concurrency, len(kinds))):
-            threading.Thread(target=work, name="cortex", daemon=True).start()
+        watchdogs = [Watchdog() for _ in range(min(self._settings.concurrency, len(kinds)))]
+        for watchdog in watchdogs:
+            threading.Thread(target=work, args=(watchdog,), name="cortex", daemon=True).start()
         try:
-            return self._collect(fleet, len(kinds), results, progress)
+            return self._collect(fleet, len(kinds), results, watchdogs, progress)
         finally:
             stop.set()
+            for watchdog in watchdogs:
+                watchdog.abandon()
 
     def carry_over(self, answers: Answers, fleet: Fleet) -> Answers:
         return carry_over(answers, fleet)
@@ -109,6 +121,7 @@ class CortexScheduler:
         fleet: Fleet,
         total: int,
         results: queue.SimpleQueue[tuple[Kind, HostSet | str] | Exception],
+        watchdogs: Sequence[Watchdog],
         progress: Progress | None,
     ) -> Answers:
         accepted: dict[Kind, HostSet] = {}
@@ -116,6 +129,8 @@ class CortexScheduler:
         while len(accepted) + len(rejected) < total:
             if self._closed.is_set():
                 raise StoppedError("the pass was stopped")
+            for watchdog in watchdogs:
+                watchdog.check()
             try:
                 result = results.get(timeout=0.1)
             except queue.Empty:
@@ -146,20 +161,23 @@ class CortexScheduler:
             reraise=True,
         )
 
-    def _post(self, client: httpx.Client, body: bytes) -> frozenset[str] | str:
+    def _post(self, client: httpx.Client, watchdog: Watchdog, body: bytes) -> list[str] | str:
         """The accepted hosts, or the message with which the question was rejected."""
         started, label = time.monotonic(), "error"
         try:
-            status, content = self._exchange(client, body, started + self._settings.timeout)
-            hosts = frozenset(msgspec.json.decode(content, type=_Reply).hosts or ()) if status == 200 else None
+            status, content = self._exchange(client, watchdog, body)
+            hosts = (msgspec.json.decode(content, type=_Reply).hosts or []) if status == 200 else None
             label = str(status)
+        except (httpx.TimeoutException, TimeoutError) as error:
+            raise self._error("timed out", _PassingError) from error
         except httpx.HTTPError as error:
-            cause = "timed out" if isinstance(error, httpx.TimeoutException) else f"failed: {error}"
-            raise self._error(cause, _PassingError) from error
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise self._error(f"failed: {error}", _PassingError) from error
+        except TooLargeError as error:
+            raise self._error(f"sent {error} in one reply") from error
+        except (InputError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise self._error("sent something other than a list of hosts", _PassingError) from error
         finally:
-            if self._observe is not None:
+            if self._observe is not None and not watchdog.abandoned:
                 self._observe(label, time.monotonic() - started)
         if hosts is not None:
             return hosts
@@ -171,23 +189,20 @@ class CortexScheduler:
         passing = status >= 500 or status in (408, 429)
         raise self._error(f"answered {status}: {shortened(message)}", _PassingError if passing else SchedulerError)
 
-    def _exchange(self, client: httpx.Client, body: bytes, deadline: float) -> tuple[int, bytes]:
-        with client.stream("POST", self._url, content=body) as response:
-            content = bytearray()
-            for chunk in response.iter_bytes():
-                content += chunk
-                # httpx's timeout starts again with every byte, so it never ends a trickle.
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("the reply took too long")
-                if len(content) > LARGEST_REPLY:
-                    raise self._error(f"sent more than {LARGEST_REPLY >> 20} MiB in one reply")
-            return response.status_code, bytes(content)
+    def _exchange(self, client: httpx.Client, watchdog: Watchdog, body: bytes) -> tuple[int, bytes]:
+        with (
+            watchdog.limit(self._settings.timeout),
+            client.stream("POST", self._url, content=body, extensions={"trace": watchdog.trace}) as reply,
+        ):
+            return reply.status_code, read_body(reply.iter_raw(), reply.headers.get("Content-Encoding"), LARGEST_REPLY)
 
     def _error(self, what: str, kind: type[SchedulerError] = SchedulerError) -> SchedulerError:
         return kind(f"the scheduler at {self._shown} {what}")
 
     def _client(self, tls: ssl.SSLContext, token: str | None) -> httpx.Client:
-        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        headers = {"Content-Type": "application/json", "Accept-Encoding": "gzip"}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
         return httpx.Client(verify=tls, headers=headers, timeout=self._settings.timeout)
 
     # Certificates and the token are read again for each pass, so that they can be rotated.
@@ -200,6 +215,16 @@ class CortexScheduler:
         if self._url.scheme == "http":
             return no_tls()
         return client_context(settings.ca_file, settings.cert_file, settings.key_file)
+
+
+def _set_of(names: Iterable[str], index: HostIndex) -> HostSet:
+    """By way of binary digits, for setting thousands of bits one by one copies the set each time."""
+    unknown = len(index.names)
+    digits = bytearray(b"0" * (unknown + 1))
+    for position in map(index.position.get, names, repeat(unknown)):
+        digits[position] = 0x31
+    digits[unknown] = 0x30
+    return int(digits[::-1], 2)
 
 
 def _endpoint(text: str) -> httpx.URL:

@@ -1,11 +1,11 @@
 """The body of a question to Cortex's external scheduler."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 
 import msgspec
 
-from sparehost.model.fleet import Kind
+from sparehost.model.fleet import Host, Kind
 
 # Without all of these, a question takes the scheduler's write lock and books capacity.
 _READ_ONLY = {
@@ -19,13 +19,16 @@ _READ_ONLY = {
 
 
 class Questions:
-    """Encodes the list of hosts once, for it is most of every question."""
+    """The hosts on offer are most of every question, so they are those of the VM's zone only, and encoded once."""
 
-    def __init__(self, hosts: Iterable[str], pipeline: str) -> None:
-        names = list(hosts)
+    def __init__(self, hosts: Collection[Host], pipeline: str) -> None:
         self._pipeline = pipeline
-        self._hosts = msgspec.Raw(msgspec.json.encode([{"host": n, "hypervisor_hostname": n} for n in names]))
-        self._weights = msgspec.Raw(msgspec.json.encode(dict.fromkeys(names, 0)))
+        self._everywhere = _offer([host.name for host in hosts])
+        # A host without a zone may be in any.
+        self._by_zone = {
+            zone: _offer([host.name for host in hosts if host.zone in (zone, "")])
+            for zone in {host.zone for host in hosts} - {""}
+        }
 
     def about(self, kind: Kind, vm_id: str) -> bytes:
         hints = {"_nova_check_type": "evacuate"} | ({"domain_name": kind.domain} if kind.domain else {})
@@ -46,14 +49,20 @@ class Questions:
         }
         return msgspec.json.encode(
             {
-                "hosts": self._hosts,
-                "weights": self._weights,
+                **self._by_zone.get(kind.zone, self._everywhere),
                 "pipeline": self._pipeline,
                 "context": {"request_id": f"req-{uuid.uuid4()}", "project_id": kind.project},
                 "options": _READ_ONLY,
                 "spec": _nova_object(spec),
             }
         )
+
+
+def _offer(names: Sequence[str]) -> dict[str, msgspec.Raw]:
+    return {
+        "hosts": msgspec.Raw(msgspec.json.encode([{"host": name, "hypervisor_hostname": name} for name in names])),
+        "weights": msgspec.Raw(msgspec.json.encode(dict.fromkeys(names, 0))),
+    }
 
 
 def _nova_object(data: object) -> dict[str, object]:
