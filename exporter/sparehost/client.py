@@ -1,6 +1,7 @@
 """A typed client of a running exporter's API."""
 
 import ssl
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self, TypeVar
@@ -11,11 +12,14 @@ import msgspec
 
 from sparehost.config.settings import EXPORTER_ADDRESS, Settings
 from sparehost.errors import ExporterError, InputError
+from sparehost.reading.bounded import TooLargeError, read_body
 from sparehost.reading.secret import read_token
 from sparehost.report.activity import Failure, Fault, FaultResult
 from sparehost.report.details import HostDetail, PartitionDetail
 from sparehost.text import without_credentials
 from sparehost.tls import client_context, no_tls
+
+LARGEST_REPLY = 256 << 20
 
 _T = TypeVar("_T")
 
@@ -37,7 +41,8 @@ class ExporterClient:
         self._authorization()
         tls = tls or (client_context(None) if base.scheme == "https" else no_tls())
         # An exporter is a neighbour, and the token is not for a proxy's eyes.
-        self._http = httpx.Client(base_url=base, verify=tls, timeout=timeout, trust_env=False)
+        self._http = httpx.Client(base_url=base, verify=tls, headers={"Accept-Encoding": "gzip"}, trust_env=False)
+        self._timeout = timeout
 
     @classmethod
     def of(cls, settings: Settings, timeout: float = 10) -> Self:
@@ -67,14 +72,17 @@ class ExporterClient:
         timeout: float | None = None,
     ) -> tuple[int, bytes]:
         """The status and the body, whatever they are."""
+        timeout = timeout or self._timeout
         try:
             headers = {**self._authorization(), **(headers or {})}
-            response = self._http.request(
-                method, path, params=query, content=body, headers=headers, timeout=timeout or self._http.timeout
-            )
-        except (httpx.HTTPError, httpx.InvalidURL, InputError) as error:
+            with self._http.stream(method, path, params=query, content=body, headers=headers, timeout=timeout) as reply:
+                # httpx's timeout starts again with every byte, so it never ends a trickle.
+                deadline, encoding = time.monotonic() + timeout, reply.headers.get("Content-Encoding")
+                return reply.status_code, read_body(reply.iter_raw(), encoding, LARGEST_REPLY, deadline)
+        except TooLargeError as error:
+            raise ExporterError(f"the exporter at {self.shown_url} sent {error} in one reply") from error
+        except (httpx.HTTPError, httpx.InvalidURL, InputError, TimeoutError) as error:
             raise ExporterError(f"cannot reach the exporter at {self.shown_url}: {error}") from error
-        return response.status_code, response.content
 
     def close(self) -> None:
         self._http.close()
@@ -88,7 +96,7 @@ class ExporterClient:
             if status == 200:
                 return msgspec.json.decode(content, type=shape)
             message = msgspec.json.decode(content, type=Failure).error
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ExporterError(f"{self.shown_url} answered {status}, and not as a sparehost exporter does") from error
         raise ExporterError(message, status)
 
