@@ -1,17 +1,14 @@
 """`sparehost run` on a fleet file, as a process."""
 
 import json
-import random
-import signal
 import threading
 from contextlib import closing
 
 import pytest
 
 from sparehost.store.sqlite import SQLiteStore
-from tests.support import oracle
 from tests.support.cortex import CortexStandIn
-from tests.support.fleets import numbered, reserved, simple, with_state, without_vms, write
+from tests.support.fleets import simple, with_state, write
 from tests.support.planning import reservations
 from tests.support.processes import plan_json, sparehost
 
@@ -105,25 +102,6 @@ def test_explain_asks_a_running_exporter_about_any_name(run, fleet, name):
     write(fleet, simple([name], "e"))
     result = sparehost("explain", name, "--exporter", run().ready().url)
     assert result.stdout.startswith(f"{name} is protected"), result.stderr
-
-
-@pytest.mark.long
-def test_kill_9_at_any_moment_loses_no_reservation_and_gives_no_false_verdict(run, fleet, tmp_path):
-    rng, names = random.Random(1), numbered(60)
-    for _ in range(25):
-        document = without_vms(simple(names, "z"), *rng.sample(names, 3))
-        write(fleet, document)
-        exporter = run("--interval", "50ms", "--ratio", rng.choice(("0.1", "0.3", "0.5")))
-        lines = rng.randint(2, 12)
-        exporter.until(lambda exporter=exporter, lines=lines: len(exporter.log.splitlines()) >= lines)
-        exporter.stop(signal.SIGKILL)
-        with closing(SQLiteStore(tmp_path / "state")) as store:
-            assert store.reservations()
-    exporter = run().ready()
-    exporter.until(lambda: len(exporter.api("reservations")) == len(exporter.api("plan")["reservations"]))
-    stored = [reserved(r["targetHost"], r["sourceHosts"], r["phase"]) for r in exporter.api("reservations")]
-    oracle.check_verdicts(document, exporter.api("plan"), stored)
-    assert any(entry["phase"] == "active" for entry in stored)
 
 
 def test_accept_says_when_there_is_nothing_to_accept(run, tmp_path):

@@ -169,8 +169,15 @@ class Exporter(RuleBasedStateMachine):
         for partition in rig.report["partitions"]:
             moving = any(spare["misplaced"] for spare in rig.report["spares"] if spare["host"] in partition["hosts"])
             assert len(partition["targets"]) <= partition["wantedSpares"] + moving, "spares never pile up"
-            if not self.settings.get("failure_domains"):
-                assert len(partition["targets"]) >= partition["wantedSpares"], "no limit blocks a spare for good"
+            possible = min(partition["wantedSpares"], sum(map(self._can_be_a_spare, partition["hosts"])))
+            assert len(partition["targets"]) >= possible, "no limit blocks a spare for good"
+
+    def _can_be_a_spare(self, name):
+        rack = oracle.host_named(self.rig.document, name)["labels"]["rack"]
+        pinned = any(entry.get("state") == "suspended" for entry in oracle.vms_on(self.rig.document, name))
+        return not pinned and not any(
+            rule.name == rack and rule.unavailable for rule in self.rig.settings.failure_domains
+        )
 
     def _is_at_rest(self):
         rig = self.rig
@@ -203,7 +210,5 @@ class Exporter(RuleBasedStateMachine):
 )
 @pytest.mark.timeout(1200)
 def test_the_safety_rules_always_hold_and_the_reservations_settle_once_the_faults_stop(first, runs):
-    options = settings(
-        max_examples=runs, stateful_step_count=30, phases=[Phase.generate], report_multiple_bugs=False
-    )
+    options = settings(max_examples=runs, stateful_step_count=30, phases=[Phase.generate], report_multiple_bugs=False)
     run_state_machine_as_test(seed(first)(Exporter), settings=options)

@@ -116,7 +116,8 @@ def nameless(report):
         **dict.fromkeys(
             ("hosts", "targets", "sourceHosts", "targetHost", "host", "landing", "peer", "neededBy"), hosts
         ),
-        "spare": hosts,
+        **dict.fromkeys(("spare", "spares", "fullestHost", "selfReliant"), hosts),
+        **{key: list(report["domains"]) for key in ("domain", "fullestDomain")},
         "to": hosts,
         "zone": zones,
         "id": partitions,
@@ -124,13 +125,15 @@ def nameless(report):
     }
 
     def strip(key, value):
+        if key == "labels":
+            return len(value)
         if isinstance(value, list):
             return len(value) if key in ("blockingVMs", "caveats", "warnings") else [strip(key, v) for v in value]
         if isinstance(value, dict):
             return [strip(k, v) for k, v in value.items()]
         if key in ("evidence", "cause", "description", "partitionDescription", "frozen", "name", "reservation"):
             return bool(value)
-        if key in ("vm", "obstacle"):
+        if key in ("vm", "obstacle", "explanation"):
             return bool(value)
         return positions[key].index(value) if key in positions and isinstance(value, str) else value
 

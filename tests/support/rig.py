@@ -75,7 +75,7 @@ class _Store(SQLiteStore):
 class Rig:
     def __init__(self, folder, document, scheduler=None, **settings):
         self.folder = folder
-        self.now = 1_800_000_000.0
+        self.now, self.clock_offset = 1_800_000_000.0, 0.0
         self.inventory, self.scheduler, self.store = _Inventory(), scheduler or _Scheduler(), _Store(folder)
         self.document = document
         self.inventory.fleet = as_fleet(document)
@@ -84,7 +84,15 @@ class Rig:
     def restart(self, **settings):
         self.settings = Settings(**settings)
         writable = self.store if self.settings.mode is Mode.RESERVE else None
-        wiring = Wiring(self.inventory, self.scheduler, self.store, writable, self.store, clock=lambda: self.now)
+        wiring = Wiring(
+            self.inventory,
+            self.scheduler,
+            self.store,
+            writable,
+            self.store,
+            clock=lambda: self.now,
+            clock_offset=lambda: self.clock_offset,
+        )
         self.board = wiring.board
         self.controller = Controller(wiring, self.settings)
 
@@ -111,6 +119,11 @@ class Rig:
     def advance(self, seconds):
         self.now += seconds
         self.controller.reconcile()
+
+    def set_clock(self, by):
+        """No time passes."""
+        self.clock_offset += by
+        self.advance(by)
 
     def tamper(self, target, **changes):
         """Edit a reservation from outside, or with no changes delete it."""

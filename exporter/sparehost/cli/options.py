@@ -13,7 +13,7 @@ from sparehost.config.settings import OPTIONS, Option
 from sparehost.logs import set_up_logging
 
 LOGGING = ("log_format", "log_level")
-POLICY = ("ratio", "minimum", "failure_domain_label", "failure_domains", "pools")
+POLICY = ("ratio", "minimum", "failure_domain_label", "failure_domains", "pools", "max_concurrent")
 CLUSTER = ("kubeconfig", "kube_context", "namespace")
 CLOUD = ("os_cloud", "os_region", "inventory", "host_labels", "cell_label", "nova_filters", "nova_options")
 STORE = ("store", "state_dir", "shard")

@@ -5,6 +5,7 @@ from collections import Counter
 from rich.console import Console
 from rich.text import Text
 
+from sparehost.cli.booking_table import print_bookings
 from sparehost.cli.terminal import STYLES, open_console, plain, show, table
 from sparehost.model.units import format_amount
 from sparehost.report.report import AT_RISK, HostVerdict, Report, Status
@@ -35,6 +36,10 @@ def print_plan(report: Report, *, show_all: bool) -> None:
     _print_partitions(console, report, None if show_all else MOST_ROWS)
     _print_hosts(console, report, show_all=show_all)
     _print_drains(console, report, show_all=show_all)
+    _print_domains(console, report, None if show_all else 10)
+    if report.bookings:
+        print_bookings("", report.bookings)
+        console.print()
 
     caveats = Counter(caveat for verdict in report.hosts.values() for caveat in verdict.caveats)
     if caveats:
@@ -95,6 +100,26 @@ def _print_drains(console: Console, report: Report, *, show_all: bool) -> None:
     show(console, rows)
     _print_rest(console, len(report.drains) - rows.row_count)
     console.print()
+
+
+def _print_domains(console: Console, report: Report, most: int | None) -> None:
+    domains = report.domains.items()
+    notes = [
+        *(f"{name} is unavailable: {domain.unavailable}" for name, domain in domains if domain.unavailable),
+        *(f"{name} is defined, but has no host." for name, domain in domains if not domain.hosts),
+        *(f"The spare {spare.host} is misplaced. {spare.misplaced}" for spare in report.spares if spare.misplaced),
+        *(
+            f"{name} holds all the ready spares of its own {listed(d.self_reliant)}."
+            for name, d in domains
+            if d.self_reliant
+        ),
+    ]
+    if notes:
+        console.print(plain("Failure domains", "bold"))
+        for note in notes[:most]:
+            console.print(plain(f"- {note}"))
+        _print_rest(console, len(notes) - len(notes[:most]))
+        console.print()
 
 
 def _why(verdict: HostVerdict) -> Text:

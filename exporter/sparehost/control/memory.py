@@ -108,6 +108,12 @@ class Memory(msgspec.Struct):
             {*self.redrawn, *(h for h, domain in present.items() if self.domains.get(h, domain) != domain)}
         )
 
+    def shift_timers(self, seconds: float, now: float) -> None:
+        """Keep each timer's age when the clock is set. One that started in the future would run too long."""
+        timers = self.surplus_since, self.cooling_since, self.idle_since, self.draining_since
+        for timer in (*timers, self.failed_at, self.flapped_at):
+            timer.update({name: min(now, since + seconds) for name, since in timer.items() if since})
+
     def note_failures(self, hosts: Collection[str], window: float, now: float) -> None:
         before = _recent(self.failed_at, now, window)
         self.flapped_at = _recent(self.flapped_at, now, window) | {host: now for host in hosts if host in before}
@@ -199,4 +205,4 @@ def _domains(policy: Policy, fleet: Fleet) -> dict[str, str]:
 
 
 def _recent(moments: Mapping[str, float], now: float, window: float) -> dict[str, float]:
-    return {host: moment for host, moment in moments.items() if abs(now - moment) < window}
+    return {host: moment for host, moment in moments.items() if now - moment < window}

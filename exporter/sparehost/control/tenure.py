@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 2.0
 TIMER_SECONDS = 1.0
 BOOKINGS_SECONDS = 2.0
+CLOCK_JUMP_SECONDS = 30.0
 
 
 class Tenure:
@@ -48,6 +49,8 @@ class Tenure:
         self.judgement: Judgement | None = None
         self.troubles: Mapping[Symptom, str] = {}
         self._note_saved()
+        self._clock_offset = wiring.clock_offset()
+        self._memory.shift_timers(0, wiring.clock())
 
         self._fleet: Fleet | None = None
         self._stored: Sequence[Reservation] | None = None
@@ -84,6 +87,7 @@ class Tenure:
     def reconcile(self) -> None:
         """Cheap while nothing has changed and no timer runs."""
         now, troubles = self._wiring.clock(), dict(self.troubles)
+        self._follow_clock(now)
         before = self._stored
         self._read(troubles)
         noted = self._read_board(troubles, now)
@@ -100,6 +104,13 @@ class Tenure:
         for symptom in troubles.keys() - self.troubles.keys():
             log.warning("%s: %s", symptom, troubles[symptom])
         self.troubles = troubles
+
+    def _follow_clock(self, now: float) -> None:
+        offset = self._wiring.clock_offset()
+        if abs(jump := offset - self._clock_offset) > CLOCK_JUMP_SECONDS:
+            log.warning("The clock was set %s by %s.", "forward" if jump > 0 else "back", format_duration(abs(jump)))
+            self._memory.shift_timers(jump, now)
+            self._clock_offset, self._handled = offset, ()
 
     def _start_anew(self) -> None:
         self._reconciler.spent.clear()

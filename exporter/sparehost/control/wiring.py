@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from time import time
+from time import monotonic, time
 
 from sparehost.control.attachment import Attachment
 from sparehost.inventory.base import Inventory
@@ -28,4 +28,6 @@ class Wiring:
     board: Board = field(default_factory=Board)
     move_metrics: MoveMetrics = field(default_factory=MoveMetrics)
     clock: Callable[[], float] = time
+    clock_offset: Callable[[], float] = lambda: time() - monotonic()
+    """Changes only when the clock is set."""
     attachments: list[Attachment] = field(default_factory=list)

@@ -2,33 +2,27 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Set
 from contextlib import ExitStack
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from sparehost.config.settings import Settings, StoreKind
-from sparehost.control.memory import Memory
 from sparehost.errors import ClusterError, InputError, SetupError
 from sparehost.inventory.files import CAPTURE_KEY, Contents, fleet_of, read_contents
 from sparehost.inventory.fleet_writer import fleet_document
 from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES
-from sparehost.model.answers import Answers
 from sparehost.model.fleet import Fleet, Kind
 from sparehost.model.hostset import HostSet
-from sparehost.model.plan import Census
-from sparehost.model.reservation import Reservation, Slot
 from sparehost.operations.aliases import Aliases, Role
-from sparehost.operations.allow_list import AllowList
 from sparehost.operations.inputs import read_inputs, read_live_fleet
-from sparehost.operations.one_pass import Inputs, collector_paused, run_pass
-from sparehost.operations.recording import VERSION, RecordedAnswers, RecordedMemory, RecordedSettings, Recording
-from sparehost.operations.specs import Specs
+from sparehost.operations.one_pass import collector_paused, run_pass
+from sparehost.operations.recording import RecordedAnswers
+from sparehost.operations.rewriter import Rewriter
 from sparehost.reading.fields import Fields
 from sparehost.report.report import Report
 from sparehost.scheduler.base import Progress
@@ -51,7 +45,7 @@ def take_capture(settings: Settings, flagged: Set[str], progress: Progress | Non
         report, links, *_ = run_pass(inputs, progress)
 
         alias = Aliases(anonymous=anonymize)
-        rewriter = _Rewriter(alias, contents, inputs, links.answers)
+        rewriter = Rewriter(alias, contents, inputs, links.answers)
         rewriter.rewrite()
         alias.settle()
         document, recording, messages = rewriter.rewrite()
@@ -117,68 +111,6 @@ def _read_cluster(settings: Settings) -> Contents:
         raise ClusterError("the cluster lists no Hypervisor")
     # As for `plan`, the store alone says what is reserved.
     return Contents(replace(fleet, reservations=(), slots=()), documents)
-
-
-class _Rewriter:
-    def __init__(self, alias: Aliases, contents: Contents, inputs: Inputs, answers: Answers) -> None:
-        self._alias = alias
-        self._specs = Specs(alias, inputs.settings.failure_domain_label)
-        self._documents = contents.documents
-        self._inputs = inputs
-        self._answers = answers
-
-    def rewrite(self) -> tuple[dict[str, Any], Recording, dict[Kind, str]]:
-        """The fleet, the recording without Cortex's answers, and the message for each kind that it rejected."""
-        alias, inputs = self._alias, self._inputs
-        recording = Recording(
-            version=VERSION,
-            captured_at=datetime.fromtimestamp(inputs.now, UTC),
-            settings=RecordedSettings.of(inputs.settings, self._specs.label_key(inputs.settings.failure_domain_label)),
-            memory=self._memory(inputs.memory),
-            reservations=list(map(self._reservation, inputs.stored)),
-            slots=[
-                Slot(alias(Role.ZONE, slot.zone), alias(Role.HOST, slot.host), self._amounts(slot.resources.items()))
-                for slot in inputs.slots
-            ],
-            cortex=None,
-        )
-        messages = {kind: alias(Role.MESSAGE, message) for kind, message in self._answers.rejected.items()}
-        return AllowList(alias, self._specs).document(self._documents), recording, messages
-
-    def _memory(self, memory: Memory) -> RecordedMemory:
-        host = partial(self._alias, Role.HOST)
-        return RecordedMemory(
-            spare_count=memory.spare_count,
-            censuses={
-                self._alias(Role.ZONE, zone): Census(tuple(map(host, census.hosts)), census.vms)
-                for zone, census in memory.censuses.items()
-            },
-            accepted_down=list(map(host, memory.accepted_down)),
-            surplus_since={host(name): since for name, since in memory.surplus_since.items()},
-            cooling_since={host(name): since for name, since in memory.cooling_since.items()},
-        )
-
-    def _reservation(self, reservation: Reservation) -> Reservation:
-        alias = self._alias
-        return Reservation(
-            name=alias.reservation(reservation.name, reservation.target),
-            target=alias(Role.HOST, reservation.target),
-            sources=tuple(alias(Role.HOST, source) for source in reservation.sources),
-            zone=alias(Role.ZONE, reservation.zone),
-            resources=self._amounts(reservation.resources.items()),
-            partition=alias(Role.PARTITION, reservation.partition),
-            description=alias(Role.DESCRIPTION, reservation.description),
-            phase=reservation.phase,
-            breakage=reservation.breakage,
-            claimed_by=reservation.claimed_by and alias(Role.HOST, reservation.claimed_by),
-            completed=reservation.completed,
-            since=reservation.since,
-            owned=reservation.owned,
-            intact=reservation.intact,
-        )
-
-    def _amounts(self, amounts: Iterable[tuple[str, int]]) -> dict[str, int]:
-        return {self._specs.resource(name): amount for name, amount in amounts}
 
 
 def _by_new_kind(

@@ -4,14 +4,17 @@ import hashlib
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
-from typing import Annotated, Self
+from fractions import Fraction
+from typing import Annotated, Any, Self
 
 import msgspec
 
+from sparehost.config.rules import read_domain_rule, read_pool_rule
 from sparehost.config.settings import Settings
 from sparehost.control.memory import Memory
 from sparehost.errors import InputError
 from sparehost.model.answers import Answers
+from sparehost.model.booking import Allotment, Booking
 from sparehost.model.fleet import Fleet, Kind
 from sparehost.model.hostset import HostIndex, HostSet
 from sparehost.model.plan import Census
@@ -25,7 +28,6 @@ from sparehost.scheduler.carry_over import carry_over
 from sparehost.text import shortened
 
 VERSION = 1
-RECORDED_SETTINGS = ("ratio", "minimum", "failure_domain_label", "release_delay", "cooldown")
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -40,16 +42,41 @@ class RecordedSettings(_Part, frozen=True, kw_only=True):
     failure_domain_label: str
     release_delay: float
     cooldown: float
+    failure_domains: list[dict[str, Any]] = []
+    pools: list[dict[str, Any]] = []
+    """These two are written as in a configuration file."""
+    max_concurrent: _Count = Settings.max_concurrent
+    healing_interval: float = Settings.healing_interval
+    booking_lead: float = Settings.booking_lead
+    flap_window: float = Settings.flap_window
+    drain_deadline: float = Settings.drain_deadline
 
     @classmethod
-    def of(cls, settings: Settings, failure_domain_label: str) -> Self:
-        return cls(
-            ratio=str(Decimal(settings.ratio.numerator) / settings.ratio.denominator),
-            minimum=settings.minimum,
-            failure_domain_label=failure_domain_label,
-            release_delay=settings.release_delay,
-            cooldown=settings.cooldown,
-        )
+    def of(cls, settings: Settings) -> Self:
+        written: dict[str, Any] = {
+            "ratio": _decimal(settings.ratio),
+            "failure_domains": [
+                {"name": r.name, "labels": dict(r.labels), "weight": _decimal(r.weight), "unavailable": r.unavailable}
+                for r in settings.failure_domains
+            ],
+            "pools": [{"id": rule.id, "k": rule.k, "maxShare": _decimal(rule.max_share)} for rule in settings.pools],
+        }
+        return cls(**{name: written.get(name, getattr(settings, name)) for name in RECORDED_SETTINGS})
+
+    def settings(self, place: str) -> Settings:
+        read = {
+            "ratio": parse_ratio(self.ratio),
+            "failure_domains": tuple(read_domain_rule(Fields(entry, place)) for entry in self.failure_domains),
+            "pools": tuple(read_pool_rule(Fields(entry, place)) for entry in self.pools),
+        }
+        return Settings(**msgspec.structs.asdict(self) | read)
+
+
+RECORDED_SETTINGS = RecordedSettings.__struct_fields__
+
+
+def _decimal(number: Fraction | None) -> str | None:
+    return None if number is None else str(Decimal(number.numerator) / number.denominator)
 
 
 class RecordedMemory(_Part, frozen=True, kw_only=True):
@@ -60,6 +87,11 @@ class RecordedMemory(_Part, frozen=True, kw_only=True):
     accepted_down: list[str] = []
     surplus_since: dict[str, float] = {}
     cooling_since: dict[str, float] = {}
+    flapped_at: dict[str, float] = {}
+    redrawn: list[str] = []
+    bookings: list[Booking] = []
+    allotments: dict[str, Allotment] = {}
+    booked_spares: list[str] = []
 
 
 class RecordedAnswer(_Part, frozen=True, kw_only=True):
@@ -103,15 +135,13 @@ class Recording(_Part, frozen=True, kw_only=True):
     """None if the built-in rules answered."""
 
     def inputs(self, fleet: Fleet, place: str) -> Inputs:
-        settings = msgspec.structs.asdict(self.settings)
-        settings["ratio"] = parse_ratio(self.settings.ratio)
         return Inputs(
             fleet=fleet,
             stored=fleet.reservations if self.reservations is None else self.reservations,
             slots=self.slots,
             memory=Memory(**msgspec.structs.asdict(self.memory)),
             scheduler=RecordedCortex(self.cortex, place) if self.cortex else BuiltinScheduler(),
-            settings=Settings(**settings),
+            settings=self.settings.settings(place),
             now=self.captured_at.timestamp(),
         )
 

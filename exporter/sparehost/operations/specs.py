@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from sparehost.kube.workloads import ZONE_LABEL
 from sparehost.model.fleet import RACK_LABEL
+from sparehost.model.plan import Policy
 from sparehost.operations.aliases import Aliases, Role
 from sparehost.scheduler.extra_specs import satisfies
 
@@ -36,9 +37,10 @@ _STANDARD_LABELS = {ZONE_LABEL: Role.ZONE, RACK_LABEL: Role.RACK, "rack": Role.R
 
 
 class Specs:
-    def __init__(self, alias: Aliases, failure_domain_label: str) -> None:
+    def __init__(self, alias: Aliases, policy: Policy) -> None:
         self._alias = alias
-        self._failure_domain_label = failure_domain_label
+        self._failure_domain_label = policy.failure_domain_label
+        self._combined_labels = {key for rule in policy.domain_rules for key, _ in rule.labels}
         self._metadata_values: dict[str, set[str]] = defaultdict(set)
 
     def trait(self, name: str) -> str:
@@ -48,10 +50,15 @@ class Specs:
         return name if _STANDARD_RESOURCE.fullmatch(name) else self._alias(Role.RESOURCE, name)
 
     def label_key(self, key: str) -> str:
-        return key if key in _STANDARD_LABELS or not self._alias.anonymous else "failure-domain"
+        if key in _STANDARD_LABELS or not self._alias.anonymous:
+            return key
+        return "failure-domain" if key == self._failure_domain_label else self._alias(Role.KEY, key)
+
+    def domain(self, name: str) -> str:
+        return self._alias(_STANDARD_LABELS.get(self._failure_domain_label, Role.RACK), name)
 
     def host_labels(self, labels: Mapping[str, str]) -> dict[str, str]:
-        needed = {self._failure_domain_label: Role.RACK, **_STANDARD_LABELS}
+        needed = dict.fromkeys((self._failure_domain_label, *self._combined_labels), Role.RACK) | _STANDARD_LABELS
         return {
             self.label_key(key): self._alias(needed.get(key, Role.RACK), value)
             for key, value in labels.items()

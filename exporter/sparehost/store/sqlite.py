@@ -1,7 +1,9 @@
 """Reservations and state in one SQLite file."""
 
 import contextlib
+import fcntl
 import logging
+import os
 import sqlite3
 import threading
 import uuid
@@ -54,18 +56,27 @@ _JSON_COLUMNS = ("sources", "resources")
 @contextlib.contextmanager
 def writer_lock(folder: Path) -> Iterator[None]:
     """Held by the one exporter that uses a state folder. The system frees it if that process dies."""
-    lock = filelock.FileLock(folder / LOCK_NAME, blocking=False, thread_local=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise StoreError(f"{folder}: in use by another sparehost process, which holds its lock") from error
-    except OSError as error:
-        raise StoreError(f"{folder}: cannot be used as the state folder: {error.strerror}") from error
-    try:
+    with contextlib.ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(folder / LOCK_NAME, blocking=False, thread_local=False))
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            _lock_folder(descriptor)
+        except (filelock.Timeout, BlockingIOError) as error:
+            raise StoreError(f"{folder}: in use by another sparehost process, which holds its lock") from error
+        except OSError as error:
+            raise StoreError(f"{folder}: cannot be used as the state folder: {error.strerror}") from error
         yield
-    finally:
-        lock.release()
+
+
+def _lock_folder(descriptor: int) -> None:
+    """This one holds even if someone takes the lock file for a stale one and deletes it. NFS does not offer it."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise
+    except OSError as error:
+        log.debug("The state folder itself cannot be locked: %s", error)
 
 
 @contextlib.contextmanager
@@ -93,8 +104,11 @@ class SQLiteStore:
         self._path = folder / FILE_NAME
         self._lock = threading.Lock()
         self._cached: tuple[int, tuple[Reservation, ...]] | None = None
-        uri = f"{self._path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+        uri = f"{self._path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}"
         with self._access():
+            if not read_only and not self._path.exists():
+                _create(self._path)
+            self._identity = self._path.stat().st_ino
             self._db = sqlite3.connect(uri, uri=True, timeout=5, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare(read_only)
@@ -104,6 +118,8 @@ class SQLiteStore:
 
     def reservations(self) -> Sequence[Reservation]:
         with self._access():
+            if self._path.stat().st_ino != self._identity:
+                raise StoreError(f"{self._path}: was replaced while in use; restart sparehost to read the new file")
             (changes,) = self._db.execute("PRAGMA data_version").fetchone()
             if self._cached is None or self._cached[0] != changes:
                 rows = self._db.execute(f"SELECT {', '.join(_COLUMNS)} FROM reservations ORDER BY name")
@@ -179,6 +195,8 @@ class SQLiteStore:
     def _prepare(self, read_only: bool) -> None:
         if self._db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
             raise sqlite3.DatabaseError("the file is damaged")
+        if not self._path.stat().st_size:
+            raise sqlite3.DatabaseError("the file is empty, so its content was lost")
         if read_only and self._db.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS):
             # A reader leaves an older file as it is, and migrates a copy.
             with contextlib.closing(self._db) as original:
@@ -192,11 +210,7 @@ class SQLiteStore:
                 raise StoreError(f"{self._path}: belongs to another program, and was left as it is")
             if version > len(MIGRATIONS):
                 raise StoreError(f"{self._path}: has schema version {version}, from a newer sparehost than this")
-            for number, statements in enumerate(MIGRATIONS[version:], version + 1):
-                for statement in statements:
-                    self._db.execute(statement)
-                self._db.execute(f"PRAGMA user_version = {number}")
-                self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            _migrate(self._db, version)
 
     @contextlib.contextmanager
     def _access(self) -> Iterator[None]:
@@ -207,3 +221,26 @@ class SQLiteStore:
                 damaged = type(error) is sqlite3.DatabaseError
                 advice = "; it was left as it is. Restore it, or move it away to start anew" if damaged else ""
                 raise StoreError(f"{self._path}: {error}{advice}") from error
+            except OSError as error:
+                raise StoreError(f"{self._path}: {error.strerror}") from error
+
+
+def _create(path: Path) -> None:
+    """The file appears whole, so an empty one can only be a damaged one."""
+    draft = path.with_suffix(f".{uuid.uuid4().hex}.new")
+    try:
+        with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as db, db:
+            db.execute("BEGIN")
+            _migrate(db, 0)
+        if not path.exists():
+            draft.rename(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _migrate(db: sqlite3.Connection, version: int) -> None:
+    for number, statements in enumerate(MIGRATIONS[version:], version + 1):
+        for statement in statements:
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {number}")
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
