@@ -38,6 +38,7 @@ def dashboard_json() -> str:
     rows = {
         "Coverage": _coverage(),
         "Hosts at risk": _risks(),
+        "Healing, domains and pools": _healing(),
         "Sources and spares": _graph(),
         "The loop, in all zones": _loop(),
         "The scheduler, in all zones": _scheduler(),
@@ -128,6 +129,31 @@ def _risks() -> Panels:
         ["partition", "zone"],
         "tolerates",
     )
+
+
+def _healing() -> Panels:
+    yield history(
+        "Healing",
+        "Plans made between passes, the hosts that flap, and the drains that have ever failed for good.",
+        {
+            "healings per hour": q.per_hour("sparehost_healings_total"),
+            "flapping hosts": q.total("sparehost_flapping_hosts", ZONE),
+            "failed drains": q.total("sparehost_spare_terminal_failures_total"),
+        },
+    ).span(6)
+    silence = f"time() - max by (method) ({q.series('sparehost_monitor_last_success_timestamp_seconds')} > 0)"
+    yield history("Host monitor", "Time since its last success.", {"{{method}}": silence}, "s").span(6)
+    yield history(
+        "Bookings", "A degraded one has too few hosts.", {"{{state}}": q.total("sparehost_bookings", by="state")}
+    ).span(6)
+    yield history(
+        "Domains and pools",
+        "Spares in the wrong failure domain, and pools of which one failure would take too much.",
+        {
+            "misplaced spares": q.total("sparehost_misplaced_spares", ZONE),
+            "violated pools": q.total("sparehost_violated_pools"),
+        },
+    ).span(6)
 
 
 def _graph() -> Panels:

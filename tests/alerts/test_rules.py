@@ -92,6 +92,12 @@ def test_the_page_for_a_stall_names_its_cause(story, cause, tmp_path):
         ("SparehostSchedulerErrors", 30, "/troubleshooting?symptom=scheduler-errors"),
         ("SparehostPartitionWithoutSpare", 80, "/partition?id=p1"),
         ("SparehostVMsUnprotected", 140, "/unprotected?zone=az1"),
+        ("SparehostMonitorFailing", 30, "/troubleshooting?symptom=monitor-failing"),
+        ("SparehostNovaErrors", 45, "/troubleshooting?symptom=nova-errors"),
+        ("SparehostBookingShort", 30, "/partition?id=p1"),
+        ("SparehostDrainsFailing", 50, "/partition?id=p1"),
+        ("SparehostSparesMisplaced", 380, "/domains"),
+        ("SparehostPoolsViolated", 80, "/pools"),
         ("SparehostSeveralLeaders", 20, "/"),
     ],
 )

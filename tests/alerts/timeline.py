@@ -108,7 +108,9 @@ class Exporter:
             return changes.get(max((since for since in changes if since <= minute), default=None))
 
         minutes = [minute for minute in self._planned if value(minute) is not None]
-        self._timeline.put(f"sparehost_{name}", self._target | labels | {"zone": zone}, minutes, value)
+        self._timeline.put(
+            f"sparehost_{name}", self._target | labels | ({"zone": zone} if zone else {}), minutes, value
+        )
 
     def _put(self, name, value, **labels):
         self._timeline.put(name, self._target | labels, self._alive, value)
