@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
-BENCH ?= targets cortex cluster healing dashboard
+BENCH ?= targets cortex cluster healing whatif dashboard
 
 .PHONY: demo test test-long lint format bench generate screenshot tools pins
 
@@ -26,7 +26,7 @@ format: $(READY)
 
 bench: $(READY)  ## Print the figures of docs/performance.md; some of them with BENCH="plan scrape"
 	@failed=; for name in $(BENCH); do \
-		printf '\n## %s\n\n' $$name; $(BIN)/python -m tests.benchmarks.$$name || failed="$$failed $$name"; \
+		printf '\n## %s\n\n' $$name; $(BIN)/python -m tests.benchmarks $$name || failed="$$failed $$name"; \
 	done; test -z "$$failed" || { echo "Missed a target or did not run:$$failed" >&2; exit 1; }
 
 generate: $(READY)  ## Rewrite the files that are generated from code

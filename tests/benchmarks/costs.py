@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from typing import NamedTuple
@@ -11,7 +12,7 @@ _MEASURE = """
 import os, resource, subprocess, sys, time
 output, limit, *command = sys.argv[1:]
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-resource.setrlimit(resource.RLIMIT_CPU, (int(limit), int(limit)))
+resource.setrlimit(resource.RLIMIT_CPU, (int(limit), 2 * int(limit)))
 started = time.monotonic()
 with open(output, "w") as file:
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=file).pid, 0)
@@ -46,11 +47,10 @@ class Bench:
         """None if it was stopped for taking more CPU time than that."""
         measuring = [sys.executable, "-c", _MEASURE, self._output, str(most_seconds), sys.executable, *command]
         *figures, status = json.loads(subprocess.check_output(measuring, env=self._environment))
-        cost = Cost(*figures)
-        if os.WIFSIGNALED(status) and cost.cpu > 0.95 * most_seconds:
+        if os.waitstatus_to_exitcode(status) == -signal.SIGXCPU:
             return None
         assert status == 0, f"{command} ended with status {status}"
-        return cost
+        return Cost(*figures)
 
     def least(self, *commands, rounds):
         """The least cost of each. They take turns, so that a slow spell of the machine hits them all."""

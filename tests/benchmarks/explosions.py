@@ -30,7 +30,9 @@ def figures():
                 seconds[f"{family}; {name}"] = bench.run(bench.plan).wall
                 check_soundness(document, bench.result)
                 if not setup.empty:
-                    too_slow += bench.run(bench.baseline, MOST_SECONDS) is None
+                    # The kernel's count of CPU time is coarse, so it gets a second more.
+                    literal = bench.run(bench.baseline, MOST_SECONDS + 1)
+                    too_slow += literal is None or literal.cpu > MOST_SECONDS
     slowest = max(seconds, key=seconds.get)
     yield Figure(
         f"{len(seconds)} fleets of 200 hosts, built to explode the number of cliques",

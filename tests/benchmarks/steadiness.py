@@ -8,8 +8,15 @@ from tests.benchmarks.clouds import realistic_cloud, with_churn
 from tests.benchmarks.figures import Figure, print_table
 from tests.support.planning import plan, reservations
 from tests.support.rig import Rig
+from tests.support.waiting import until
 
 CHURN, ROUNDS = 0.01, 5
+
+
+def is_at_rest(rig):
+    before = len(rig.store.writes)
+    rig.controller.reconcile()
+    return len(rig.store.writes) == before
 
 
 def writes_of_a_pass(rig, document):
@@ -18,6 +25,8 @@ def writes_of_a_pass(rig, document):
     rig.change(document)
     rig.advance(rig.settings.interval)
     assert not rig.run_pass().aborted
+    # A long list of writes takes several rounds.
+    until(lambda: is_at_rest(rig))
     return len(rig.store.writes)
 
 

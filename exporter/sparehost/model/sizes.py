@@ -42,7 +42,6 @@ class Sizes:
     def __init__(self, hosts: Sequence[Host]) -> None:
         self._hosts = hosts
         self._ladders: dict[str, tuple[list[int], list[HostSet]]] = {}
-        self._equals: dict[tuple[int, int], HostSet] = {}
 
     def at_least(self, resource: str, amount: int) -> HostSet:
         if resource not in self._ladders:
@@ -61,13 +60,17 @@ class Sizes:
         return hosts
 
     def same_as(self, position: int) -> HostSet:
-        capacity = self._hosts[position].capacity
-        size = cpu, memory = capacity.get("cpu", 0), capacity.get("memory", 0)
-        if size not in self._equals:
-            self._equals[size] = self._between("cpu", cpu, cpu) & self._between(
-                "memory", memory - MEMORY_SLACK, memory + MEMORY_SLACK
-            )
-        return self._equals[size]
+        return self._equals[position]
+
+    @cached_property
+    def _equals(self) -> list[HostSet]:
+        sizes = [(host.capacity.get("cpu", 0), host.capacity.get("memory", 0)) for host in self._hosts]
+        equals = {
+            (cpu, memory): self._between("cpu", cpu, cpu)
+            & self._between("memory", memory - MEMORY_SLACK, memory + MEMORY_SLACK)
+            for cpu, memory in set(sizes)
+        }
+        return [equals[size] for size in sizes]
 
     def _between(self, resource: str, least: int, most: int) -> HostSet:
         return self.at_least(resource, least) & ~self.at_least(resource, most + 1)
