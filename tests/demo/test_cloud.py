@@ -1,60 +1,17 @@
 """The demo's cloud under the real controller, one tick at a time."""
 
 import random
-from contextlib import closing
 
 import pytest
 
-from sparehost.config.settings import Settings
-from sparehost.control.controller import Controller
-from sparehost.control.wiring import Wiring
-from sparehost.demo.cloud import TICKS_BEFORE_EVACUATION, DemoCloud
-from sparehost.demo.faults import Faults
+from sparehost.demo.cloud import TICKS_BEFORE_EVACUATION
 from sparehost.demo.layout import Layout
-from sparehost.demo.scheduler import DemoScheduler
 from sparehost.errors import InputError
 from sparehost.model.reservation import Phase
 from sparehost.report.activity import Fault, FaultKind
 from sparehost.report.reasons import STEPS, Reason
 from sparehost.report.report import Status
-from sparehost.store.sqlite import SQLiteStore
-
-
-class Demo:
-    def __init__(self, store, seed=1):
-        self.store, self.cloud, scheduler = store, DemoCloud(seed, store), DemoScheduler(lambda *_: None)
-        self.controller = Controller(Wiring(self.cloud, scheduler, store, store, store, held=True), Settings())
-        self.faults = Faults(self.cloud, scheduler, store, lambda: self.report)
-        self.controller.run_pass()
-
-    @property
-    def report(self):
-        return self.controller.view.judgement.report
-
-    @property
-    def vm_ids(self):
-        return {vm.id for vms in self.cloud.snapshot().vms.values() for vm in vms}
-
-    def live(self, ticks):
-        for _ in range(ticks):
-            self.cloud.tick(self.report)
-        self.controller.run_pass()
-
-    def inject(self, kind, host=None):
-        result = self.faults.inject(Fault(kind=kind, host=host))
-        self.controller.run_pass()
-        return result
-
-
-@pytest.fixture
-def store(tmp_path):
-    with closing(SQLiteStore(tmp_path)) as store:
-        yield store
-
-
-@pytest.fixture
-def demo(store):
-    return Demo(store)
+from tests.demo.stepped import SteppedDemo
 
 
 def test_it_has_about_a_hundred_hosts_in_three_zones(demo):
@@ -64,7 +21,7 @@ def test_it_has_about_a_hundred_hosts_in_three_zones(demo):
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_hosts_with_vms_drop_out_at_each_step_and_go_on_doing_so(store, seed):
-    demo = Demo(store, seed)
+    demo = SteppedDemo(store, seed)
     for _ in range(2):
         assert {verdict.step for verdict in demo.report.hosts.values() if verdict.vms} == {None, *STEPS}
         demo.live(60)
@@ -108,7 +65,7 @@ def test_a_host_that_stays_down_is_evacuated_onto_its_spare(demo):
 def test_a_broken_scheduler_aborts_passes_until_it_is_mended(demo):
     demo.inject(FaultKind.BREAK_SCHEDULER)
     demo.inject(FaultKind.MEND_SCHEDULER)
-    assert [record.aborted for record in demo.controller.passes] == [None, "pathfinding", None]
+    assert [record.aborted for record in demo.controller.passes[-3:]] == [None, "pathfinding", None]
 
 
 def test_a_pinning_vm_blocks_its_host(demo):
@@ -133,6 +90,9 @@ def test_a_deleted_reservation_is_written_again(demo):
         (FaultKind.RECOVER_HOST, None, "no host is down"),
         (FaultKind.PIN_HOST, "az1-repair-01", "no VM can boot"),
         (FaultKind.DELETE_RESERVATION, "az1-fpga-01", "has no reservation"),
+        (FaultKind.FAIL_SPARE, "az1-fpga-01", "is not a spare"),
+        (FaultKind.FAIL_DRAIN, "az1-fpga-01", "is not being drained"),
+        (FaultKind.FAIL_BOOKED_HOST, "az1-fpga-01", "is not booked"),
     ],
 )
 def test_a_fault_that_cannot_happen_says_why(demo, kind, host, message):

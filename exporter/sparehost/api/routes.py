@@ -5,6 +5,7 @@ from itertools import islice
 from werkzeug.exceptions import BadRequest, NotFound
 
 from sparehost.api.calls import Call, Route
+from sparehost.api.setbacks import SETBACKS_ROUTE
 from sparehost.api.whatif import WHAT_IF_ROUTES
 from sparehost.report.activity import Event, EventKind, ExporterStatus, Pass
 from sparehost.report.bookings import BookingReport
@@ -153,6 +154,7 @@ ROUTES = (
     ),
     Route("/domains", "The failure domains by name", dict[str, Domain], lambda call: call.judgement.report.domains),
     Route("/bookings", "The bookings, and how each stands", list[BookingReport], lambda c: c.judgement.report.bookings),
+    SETBACKS_ROUTE,
     *WHAT_IF_ROUTES,
     Route(
         "/link",

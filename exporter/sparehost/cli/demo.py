@@ -16,15 +16,40 @@ from sparehost.control.controller import Controller
 from sparehost.control.wiring import Wiring
 from sparehost.demo.cloud import TICK_SECONDS, DemoCloud
 from sparehost.demo.faults import Faults
+from sparehost.demo.scenario import MAINTENANCE, configured
 from sparehost.demo.scheduler import DemoScheduler
 from sparehost.errors import SparehostError
 from sparehost.metrics.loop import LoopMetrics
+from sparehost.moves.board import Board
+from sparehost.operations.bookings import Desk, Terms
 from sparehost.report.activity import Mode
 from sparehost.report.report import Report
 from sparehost.serving import stop_signal
 from sparehost.store.sqlite import SQLiteStore
+from sparehost.text import timestamp
 
-_QUICK_TIMERS = {"interval": 5.0, "grace_period": 20.0, "release_delay": 120.0}
+
+class Demo:
+    """The made-up cloud under a real controller, planned once and with its maintenance booked."""
+
+    def __init__(self, settings: Settings, seed: int, store: SQLiteStore, outside: SQLiteStore) -> None:
+        """The cloud has a connection of its own to the store, `outside`, as Cortex or an operator would."""
+        metrics, board = LoopMetrics(), Board()
+        self.cloud, scheduler = DemoCloud(seed, outside, board), DemoScheduler(metrics.requested)
+        self.wiring = Wiring(self.cloud, scheduler, store, store, store, metrics=metrics, held=True, board=board)
+        self.controller = Controller(self.wiring, settings, demo=True)
+        self.faults = Faults(self.cloud, scheduler, outside, self.report)
+        # The desk knows the hosts only from what a pass has stored.
+        self.controller.run_pass()
+        now = self.wiring.clock()
+        desk = Desk(outside, "the demo's folder", now)
+        for work in MAINTENANCE:
+            start = timestamp(now + work.starts_in)
+            desk.book(work.member, Terms(str(work.spares), start, length=f"{work.seconds}s", note=work.note))
+
+    def report(self) -> Report | None:
+        judgement = self.controller.view.judgement
+        return judgement.report if judgement else None
 
 
 def run_demo(settings: Settings, seed: int) -> None:
@@ -35,21 +60,12 @@ def run_demo(settings: Settings, seed: int) -> None:
     with ExitStack() as stack:
         # Always a folder of its own: the demo must never touch real reservations.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sparehost-demo-")))
-        timers = {
-            name: quick for name, quick in _QUICK_TIMERS.items() if getattr(settings, name) == getattr(Settings, name)
-        }
-        settings = dataclasses.replace(settings, state_dir=folder, mode=Mode.RESERVE, **timers)  # type: ignore[arg-type]
-        store, metrics = open_sqlite(settings, stack), LoopMetrics()
-        # The cloud has a connection of its own, as Cortex or an operator would.
-        outside = stack.enter_context(closing(SQLiteStore(folder)))
-        cloud, scheduler = DemoCloud(seed, outside), DemoScheduler(metrics.requested)
-        wiring = Wiring(cloud, scheduler, store, store, store, metrics=metrics, held=True)
-        controller = Controller(wiring, settings, demo=True)
-        faults = Faults(cloud, scheduler, outside, lambda: _report(controller))
+        settings = dataclasses.replace(configured(settings), state_dir=folder, mode=Mode.RESERVE)
+        demo = Demo(settings, seed, open_sqlite(settings, stack), stack.enter_context(closing(SQLiteStore(folder))))
         if settings.api_token_file is None:
             (folder / "token").write_text(secrets.token_urlsafe())
             settings = dataclasses.replace(settings, api_token_file=folder / "token")
-        url = stack.enter_context(running(controller, wiring, settings, faults.inject))
+        url = stack.enter_context(running(demo.controller, demo.wiring, settings, demo.faults.inject))
         address = settings.dashboard_listen or DASHBOARD_ADDRESS
         dashboard_url, dashboard = stack.enter_context(
             dashboard_process(dataclasses.replace(settings, exporter=url, dashboard_listen=address))
@@ -59,14 +75,9 @@ def run_demo(settings: Settings, seed: int) -> None:
             f"  Metrics  {url}/metrics\n"
             f"  Plan     {url}/api/v1/plan\n"
             f"  Try      sparehost explain az1-fpga-01 --exporter {url}\n\n"
-            f"The demo cloud has {len(cloud.snapshot().hosts)} hosts. Ctrl-C stops it."
+            f"The demo cloud has {len(demo.cloud.snapshot().hosts)} hosts. Ctrl-C stops it."
         )
         while not stop.wait(TICK_SECONDS):
             if not dashboard.is_alive():
                 raise SparehostError("the dashboard has stopped, so the demo stops too")
-            cloud.tick(_report(controller))
-
-
-def _report(controller: Controller) -> Report | None:
-    judgement = controller.view.judgement
-    return judgement.report if judgement else None
+            demo.cloud.tick(demo.report())

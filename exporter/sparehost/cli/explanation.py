@@ -13,6 +13,7 @@ _MARKS = {
     Outcome.FAILED: ("PROBLEM", "bold red"),
     Outcome.SKIPPED: ("skipped", "dim"),
 }
+_FLAPPING = "It keeps failing and coming back, so it is passed over as a spare."
 
 
 def print_explanation(detail: HostDetail, notes: Sequence[str]) -> None:
@@ -35,6 +36,8 @@ def print_explanation(detail: HostDetail, notes: Sequence[str]) -> None:
     for heading, lines in (
         (f"How {detail.verdict.peer} differs", [f"{line}." for line in detail.peer_differences]),
         ("What would fix it", [detail.remedy] if detail.remedy else []),
+        ("Failure domain", detail.domain_notes),
+        ("Flapping", [_FLAPPING] if detail.flapping else []),
         ("Caveats", detail.verdict.caveats),
     ):
         if lines:

@@ -12,28 +12,32 @@ from msgspec.structs import replace
 from sparehost.demo.layout import GROUPS, Layout
 from sparehost.errors import ConflictError
 from sparehost.model.fleet import VM, Flavor, Fleet, HostState, VMState
-from sparehost.model.mobility import not_evacuable, not_migratable
+from sparehost.model.mobility import not_evacuable
 from sparehost.model.reservation import Phase, Reservation
 from sparehost.model.units import MIB
-from sparehost.report.report import Report, Status
-from sparehost.scheduler.rules import objections
+from sparehost.moves.board import Board, DrainNews
+from sparehost.report.report import Drain, Report, Status
 from sparehost.store.base import ReservationStore
 
 TICK_SECONDS = 2.0
 TICKS_BEFORE_EVACUATION = 45
 """Long enough to look at a down host before the made-up operator deals with it."""
+FLAPS = 3
 
 
 class DemoCloud:
     name = "demo"
 
-    def __init__(self, seed: int, store: ReservationStore) -> None:
+    def __init__(self, seed: int, store: ReservationStore, board: Board) -> None:
         self._rng = random.Random(seed)
         self._layout = Layout(self._rng)
         self._store = store
+        self._board = board
         self._lock = threading.RLock()
         self._usual_count = len(self._layout.vms)
         self._ticks_down: Counter[str] = Counter()
+        self._flapping: dict[str, list[HostState]] = {}
+        """The states that each host has yet to go through, one for each tick."""
         self._fleet = self._build()
 
     def snapshot(self, *, afresh: bool = False) -> Fleet:
@@ -48,6 +52,21 @@ class DemoCloud:
             yield self._layout
             self._fleet = self._build()
 
+    def set_state(self, host: str, state: HostState) -> None:
+        with self._lock:
+            self._flapping.pop(host, None)
+            self._put(host, state)
+
+    def flap(self, host: str) -> None:
+        with self._lock:
+            self._flapping[host] = [HostState.DOWN, HostState.UP] * FLAPS
+
+    def fail_drain(self, spare: str) -> None:
+        """Says so as the real drainer would."""
+        with self._lock:
+            cause = "A VM could not be migrated in 3 attempts: the demo's Nova refused on purpose."
+            self._board.news = DrainNews(failed={**self._board.news.failed, spare: cause})
+
     def tick(self, report: Report | None) -> None:
         if report is None:
             return
@@ -56,15 +75,28 @@ class DemoCloud:
         self._ticks_down = Counter({name: self._ticks_down[name] + 1 for name in down})
         with self._lock:
             self._churn(stored)
-            for reservation in stored.values():
-                if reservation.phase is Phase.DESIGNATED:
-                    self._drain(reservation, stored)
+            self._flap_on()
+            draining = {host for host, reservation in stored.items() if reservation.phase is Phase.DESIGNATED}
+            failed = {spare: cause for spare, cause in self._board.news.failed.items() if spare in draining}
+            self._board.news = DrainNews(failed=failed)
+            for drain in report.drains:
+                if drain.spare in draining and drain.spare not in failed:
+                    self._drain(drain, stored)
             for name, landing in down.items():
                 if landing in stored and self._ticks_down[name] > TICKS_BEFORE_EVACUATION:
                     self._evacuate(name, stored[landing])
 
     def _build(self) -> Fleet:
         return Fleet.of(self._layout.hosts.values(), self._layout.vms.values(), GROUPS)
+
+    def _put(self, host: str, state: HostState) -> None:
+        with self.changing() as layout:
+            layout.hosts[host] = replace(layout.hosts[host], state=state)
+
+    def _flap_on(self) -> None:
+        for host, states in self._flapping.items():
+            self._put(host, states.pop(0))
+        self._flapping = {host: states for host, states in self._flapping.items() if states}
 
     def _churn(self, reserved: Collection[str]) -> None:
         fleet, flavors = self._fleet, self._layout.flavors
@@ -74,21 +106,21 @@ class DemoCloud:
         host = self._rng.choice(hosts)
         size, vms = self._rng.choice(flavors[host]), fleet.vms[host]
         ordinary = [vm for vm in vms if vm.kind and vm.kind.flavor in flavors[host] and vm.state is VMState.ACTIVE]
+        ordinary = [vm for vm in ordinary if vm.group is None]
         with self.changing() as layout:
             if len(layout.vms) > self._usual_count and len(ordinary) > 2:
                 del layout.vms[self._rng.choice(ordinary).id]
             elif self._room(host, size) > fleet.hosts[host].capacity["memory"] // 3:
                 layout.boot(host, size)
 
-    def _drain(self, reservation: Reservation, reserved: Collection[str]) -> None:
+    def _drain(self, drain: Drain, reserved: Collection[str]) -> None:
+        """Makes one of the report's migrations, which keep within the limits of the pools."""
         fleet = self._fleet
-        vms = fleet.vms[reservation.target]
-        if fleet.hosts[reservation.target].state is not HostState.UP or not_migratable(vms, fleet.groups):
-            return
-        for vm in vms:
-            rooms = [(self._room_for(vm, host), host) for host in reservation.sources if host not in reserved]
-            room, host = max(rooms, default=(-1, ""))
-            if room >= 0:
+        vms = {vm.id: vm for vm in fleet.vms[drain.spare]}
+        for migration in drain.migrations:
+            vm, host = vms.get(migration.vm), migration.to
+            running = all(fleet.hosts[name].state is HostState.UP for name in (drain.spare, host))
+            if vm and vm.kind and running and host not in reserved and self._room(host, vm.kind.flavor) >= 0:
                 self._move(vm, host)
                 return
 
@@ -107,14 +139,6 @@ class DemoCloud:
     def _move(self, vm: VM, host: str) -> None:
         with self.changing() as layout:
             layout.vms[vm.id] = replace(vm, host=host)
-
-    def _room_for(self, vm: VM, name: str) -> int:
-        """Memory that would be left. Negative if the VM cannot go there."""
-        host = self._fleet.hosts[name]
-        crowded = vm.group is not None and any(other.group == vm.group for other in self._fleet.vms[name])
-        if vm.kind is None or crowded or host.state is not HostState.UP or objections(vm.kind, host):
-            return -1
-        return self._room(name, vm.kind.flavor)
 
     def _room(self, host: str, size: Flavor) -> int:
         taken = size.memory_mb + sum(vm.kind.flavor.memory_mb for vm in self._fleet.vms[host] if vm.kind)

@@ -1,25 +1,19 @@
 """Things to do to the demo's cloud."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from sparehost.demo.cloud import DemoCloud
+from sparehost.demo import targets
+from sparehost.demo.cloud import FLAPS, DemoCloud
 from sparehost.demo.layout import flavor
 from sparehost.demo.scheduler import DemoScheduler
 from sparehost.errors import InputError
-from sparehost.model.fleet import HostState
+from sparehost.model.fleet import RACK_LABEL, HostState
 from sparehost.report.activity import Fault, FaultKind, FaultResult
-from sparehost.report.report import HostVerdict, Report, Status
+from sparehost.report.report import Report
 from sparehost.store.base import ReservationStore
 from sparehost.text import suggestion
-
-_TELLING: dict[FaultKind, tuple[str, Callable[[HostVerdict], bool]]] = {
-    FaultKind.FAIL_HOST: ("protected", lambda v: v.status is Status.PROTECTED and v.vms > 0),
-    FaultKind.PIN_HOST: ("protected", lambda v: v.status is Status.PROTECTED and v.vms > 0),
-    FaultKind.RECOVER_HOST: ("down", lambda v: v.state is HostState.DOWN),
-    FaultKind.DELETE_RESERVATION: ("a spare", lambda v: v.status is Status.SPARE and not v.vms),
-}
 
 
 class Faults:
@@ -34,39 +28,69 @@ class Faults:
         self._scheduler = scheduler
         self._store = store
         self._report = report
+        self._on_a_host: dict[FaultKind, Callable[[str], str]] = {
+            FaultKind.FAIL_HOST: lambda host: self._set_state(host, HostState.DOWN),
+            FaultKind.RECOVER_HOST: lambda host: self._set_state(host, HostState.UP),
+            FaultKind.PIN_HOST: self._pin,
+            FaultKind.DELETE_RESERVATION: self._delete_reservation,
+            FaultKind.FAIL_SPARE: self._fail_spare,
+            FaultKind.FLAP_HOST: self._flap,
+            FaultKind.FAIL_DRAIN: self._fail_drain,
+            FaultKind.FAIL_BOOKED_HOST: self._fail_booked_host,
+            FaultKind.RELABEL_HOST: self._relabel,
+        }
 
     def inject(self, fault: Fault) -> FaultResult:
-        if fault.kind not in _TELLING:
+        if fault.kind in (FaultKind.BREAK_SCHEDULER, FaultKind.MEND_SCHEDULER):
             broken = self._scheduler.broken = fault.kind is FaultKind.BREAK_SCHEDULER
             return FaultResult(message=f"The scheduler {'now fails every question' if broken else 'answers again'}.")
-        host = self._host(fault)
-        match fault.kind:
-            case FaultKind.FAIL_HOST:
-                message = self._set_state(host, HostState.DOWN)
-            case FaultKind.RECOVER_HOST:
-                message = self._set_state(host, HostState.UP)
-            case FaultKind.PIN_HOST:
-                message = self._pin(host)
-            case _:
-                message = self._delete_reservation(host)
-        return FaultResult(message=message, host=host)
+        host, hosts = fault.host or targets.telling_host(fault.kind, self._report()), self._cloud.snapshot().hosts
+        if host not in hosts:
+            raise InputError(f"there is no host named {host!r}{suggestion(host, hosts)}")
+        return FaultResult(message=self._on_a_host[fault.kind](host), host=host)
 
-    def _host(self, fault: Fault) -> str:
-        hosts, report = self._cloud.snapshot().hosts, self._report()
-        if fault.host:
-            if fault.host not in hosts:
-                raise InputError(f"there is no host named {fault.host!r}{suggestion(fault.host, hosts)}")
-            return fault.host
-        wanted, is_telling = _TELLING[fault.kind]
-        for name, verdict in report.hosts.items() if report else ():
-            if is_telling(verdict):
-                return name
-        raise InputError(f"no host is {wanted} right now")
+    def _require(self, host: str, what: str, those: Callable[[Report], Iterable[str]]) -> None:
+        report = self._report()
+        if report is None or host not in those(report):
+            raise InputError(f"the host {host} is not {what}")
 
     def _set_state(self, host: str, state: HostState) -> str:
-        with self._cloud.changing() as layout:
-            layout.hosts[host] = replace(layout.hosts[host], state=state)
+        self._cloud.set_state(host, state)
         return f"{host} is {state}."
+
+    def _fail_spare(self, host: str) -> str:
+        self._require(host, "a spare", lambda report: (spare.host for spare in report.spares))
+        self._cloud.set_state(host, HostState.DOWN)
+        return f"The spare {host} is down. Watch the Spares page for its replacement."
+
+    def _fail_booked_host(self, host: str) -> str:
+        self._require(host, "booked", targets.booked)
+        self._cloud.set_state(host, HostState.DOWN)
+        return f"The booked host {host} is down. Fail another, and a small partition has none left to give."
+
+    def _flap(self, host: str) -> str:
+        self._cloud.flap(host)
+        return f"{host} goes down and comes back {FLAPS} times. For a while it is then passed over as a spare."
+
+    def _fail_drain(self, host: str) -> str:
+        self._require(host, "being drained", targets.draining)
+        self._cloud.fail_drain(host)
+        return f"The drain of {host} has failed for good, so that spare is broken."
+
+    def _relabel(self, host: str) -> str:
+        """To a rack where a spare is unwelcome: one that is unavailable, or else the one with the most spares."""
+        report = self._report()
+        domains = report.domains if report else {}
+        with self._cloud.changing() as layout:
+            old = layout.hosts[host]
+            racks = {other.labels[RACK_LABEL] for other in layout.hosts.values() if other.zone == old.zone}
+            rack = max(
+                sorted(racks - {old.labels[RACK_LABEL]}),
+                key=lambda name: (bool(d.unavailable), len(d.spares)) if (d := domains.get(name)) else (False, 0),
+                default=old.labels[RACK_LABEL],
+            )
+            layout.hosts[host] = replace(old, labels={RACK_LABEL: rack})
+        return f"{host} is now in rack {rack}. A spare that is misplaced stays until its successor is ready."
 
     def _pin(self, host: str) -> str:
         trait = f"CUSTOM_DONGLE_{host.upper().replace('-', '_')}"

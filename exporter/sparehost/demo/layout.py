@@ -23,7 +23,10 @@ from sparehost.model.units import GIB, MIB
 
 ZONES = ("az1", "az2", "az3")
 PROJECTS = ("shop", "search", "billing", "analytics", "ci", "mail")
-GROUPS = tuple(ServerGroup(f"web-{zone}", GroupPolicy.ANTI_AFFINITY, 2) for zone in ZONES)
+GROUPS = (
+    *(ServerGroup(f"web-{zone}", GroupPolicy.ANTI_AFFINITY, 2) for zone in ZONES),
+    ServerGroup("orders-db", GroupPolicy.ANTI_AFFINITY),
+)
 
 
 def flavor(name: str, vcpus: int, memory_gib: int, *traits: str, **specs: str) -> Flavor:
@@ -60,12 +63,14 @@ class Layout:
         self.flavors: dict[str, Sequence[Flavor]] = {}
         """For the ordinary hosts, on which VMs come and go."""
         for zone in ZONES:
-            self._ordinary(zone, _GENERAL, 20, empty=1)
+            # With 20, one failure would lower the count of spares, and nothing would need healing.
+            self._ordinary(zone, _GENERAL, 21, empty=1)
             self._ordinary(zone, _HANA, 5, empty=1)
             self._ordinary(zone, _GPU, 4, empty=zone != "az2")
             for number in range(1, 7):
                 self.boot(f"{zone}-gen-{number:02}", GENERAL[0], group=f"web-{zone}")
         self._oddities()
+        self._for_resilience()
 
     def boot(self, host: str, size: Flavor, state: VMState = VMState.ACTIVE, group: str | None = None) -> VM:
         vm_id = str(uuid.UUID(int=self._rng.getrandbits(128), version=4))
@@ -140,3 +145,15 @@ class Layout:
         self.hosts[lab] = replace(self.hosts[lab], excluded=True)
         repair = self._host("az1", _GENERAL._replace(name="repair", vms=(0, 0)))
         self.hosts[repair] = replace(self.hosts[repair], state=HostState.DISABLED)
+
+    def _for_resilience(self) -> None:
+        # Two of the three are in one rack, which anti-affinity alone allows.
+        for number in (9, 13, 14):
+            self.boot(f"az2-gen-{number:02}", GENERAL[1], group="orders-db")
+
+        # So small that its booking heals after one failure, and is degraded after two.
+        batch = Model(
+            "batch", 192, 896, [flavor("batch.64", 16, 64, "CUSTOM_BATCH")], (2, 2), ("CUSTOM_BATCH",), "batch"
+        )
+        for number in (1, 2, 3, 4):
+            self._host("az2", batch if number <= 2 else batch._replace(vms=(0, 0)), number)

@@ -49,6 +49,14 @@ class Event(Record, frozen=True, kw_only=True):
     cause: str
 
 
+class Setbacks(Record, frozen=True, kw_only=True):
+    """Hosts that have proved unfit as spares."""
+
+    flapping: tuple[str, ...] = ()
+    breakages: tuple[Event, ...] = ()
+    """Newest first. A broken spare is soon replaced, and then its event is all that is left of it."""
+
+
 class Problem(Record, frozen=True, kw_only=True):
     symptom: Symptom
     message: str
@@ -86,6 +94,11 @@ class FaultKind(StrEnum):
     MEND_SCHEDULER = "mend-scheduler"
     PIN_HOST = "pin-host"
     DELETE_RESERVATION = "delete-reservation"
+    FAIL_SPARE = "fail-spare"
+    FLAP_HOST = "flap-host"
+    FAIL_DRAIN = "fail-drain"
+    FAIL_BOOKED_HOST = "fail-booked-host"
+    RELABEL_HOST = "relabel-host"
 
 
 class Fault(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -56,6 +56,12 @@ class HostDetail(Record, frozen=True, kw_only=True):
     traits: tuple[str, ...]
     aggregates: tuple[str, ...]
     labels: dict[str, str]
+    domain: str | None = None
+    self_reliant: bool = False
+    """Its ready spares are all in its own failure domain."""
+    domain_notes: tuple[str, ...] = ()
+    """Its failure domain, and where its spares lie. Empty in a fleet without domains."""
+    flapping: bool = False
 
 
 class LinkDetail(Record, frozen=True, kw_only=True):

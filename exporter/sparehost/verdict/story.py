@@ -1,6 +1,6 @@
 """One host's way through the five steps, told in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sparehost.model.fleet import HostState
 from sparehost.model.hostset import has
@@ -8,7 +8,7 @@ from sparehost.model.mobility import not_evacuable
 from sparehost.model.units import MIB
 from sparehost.report.details import HostDetail, Outcome, StepResult, VMDetail
 from sparehost.report.reasons import REASONS, STEPS, Reason
-from sparehost.report.report import Drain, HostVerdict, PartitionReport, Spare, Status
+from sparehost.report.report import Drain, HostVerdict, PartitionReport, Report, Spare, Status
 from sparehost.text import counted, listed
 from sparehost.verdict.judge import Judgement
 from sparehost.verdict.pairs import differences
@@ -24,6 +24,7 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
     awaited = verdict.peer if verdict.reason is Reason.SPARE_NOT_EMPTY else name
     drain = next((drain for drain in report.drains if drain.spare == awaited), None)
     peer = links.fleet.hosts.get(verdict.peer or "")
+    domain = next((key for key, own in report.domains.items() if name in own.hosts), None)
     texts = {
         1: _links_text(judgement, position),
         2: _group_text(judgement, position, partition),
@@ -46,7 +47,31 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
         traits=tuple(sorted(host.traits)),
         aggregates=tuple(aggregate.name for aggregate in host.aggregates),
         labels=dict(host.labels),
+        domain=domain,
+        self_reliant=domain is not None and name in report.domains[domain].self_reliant,
+        domain_notes=tuple(_domain_notes(report, name, domain, ready, own)),
+        flapping=name in report.flapping,
     )
+
+
+def _domain_notes(
+    report: Report, name: str, domain: str | None, ready: Sequence[str], own: Spare | None
+) -> Iterator[str]:
+    if domain is None:
+        if report.domains:
+            yield "It is in no failure domain, so nobody knows what would fail with it."
+    elif name in report.domains[domain].self_reliant:
+        yield f"It is in {domain}, and so are all its ready spares. If {domain} fails as a whole, it has none."
+    else:
+        yield f"It is in {domain}."
+        # A spare without a domain may well stand in the same rack.
+        elsewhere = [s.host for s in report.spares if s.domain not in (None, domain) and s.host in ready]
+        if elsewhere and report.hosts[name].protected_vms:
+            yield f"It has a ready spare in another domain: {listed(elsewhere)}."
+    if own is not None and own.misplaced:
+        yield f"As a spare it is misplaced. {own.misplaced}"
+    elif domain is not None and report.domains[domain].unavailable:
+        yield f"That domain is unavailable, and gets no spares: {report.domains[domain].unavailable}"
 
 
 def _step(step: int, text: str, verdict: HostVerdict, own: Spare | None, has_spares: bool) -> StepResult:
@@ -118,7 +143,8 @@ def _partition_text(partition: PartitionReport | None, spares: Sequence[Spare]) 
 def _pick_text(name: str, partition: PartitionReport | None, spares: Sequence[Spare], own: Spare | None) -> str:
     if own is not None:
         surplus = " It is surplus, and will be released." if own.surplus else ""
-        return f"It was picked as a spare for {counted(own.sources, 'host')}.{surplus}"
+        booked = f" It belongs to the booking {own.booking}." if own.booking else ""
+        return f"It was picked as a spare for {counted(own.sources, 'host')}.{booked}{surplus}"
     if partition is not None and partition.targets:
         targets = [f"{target} itself" if target == name else target for target in partition.targets]
         return f"The partition wants {counted(partition.wanted_spares, 'spare')}, and reserves {listed(targets)}."

@@ -1,0 +1,49 @@
+"""The demo without its threads, one tick at a time."""
+
+from sparehost.cli.demo import Demo
+from sparehost.config.settings import Settings
+from sparehost.demo.scenario import configured
+from sparehost.report.activity import Fault
+
+
+class SteppedDemo:
+    def __init__(self, store, seed=1):
+        demo = Demo(configured(Settings()), seed, store, store)
+        self.store, self.cloud, self.controller, self.faults = store, demo.cloud, demo.controller, demo.faults
+        self.controller.run_pass()
+
+    @property
+    def report(self):
+        return self.controller.view.judgement.report
+
+    @property
+    def spares(self):
+        return {spare.host: spare for spare in self.report.spares}
+
+    @property
+    def vm_ids(self):
+        return {vm.id for vms in self.cloud.snapshot().vms.values() for vm in vms}
+
+    def changes(self, host):
+        return [event.change for event in self.controller.view.events if event.host == host]
+
+    def live(self, ticks):
+        for _ in range(ticks):
+            self.cloud.tick(self.report)
+        self.controller.run_pass()
+
+    def step(self):
+        """One tick, and no pass."""
+        self.cloud.tick(self.report)
+        self.controller.reconcile()
+
+    def inject(self, kind, host=None):
+        result = self.faults.inject(Fault(kind=kind, host=host))
+        self.controller.run_pass()
+        return result
+
+    def heal_from(self, kind, host=None):
+        """The host that the fault hit. No pass runs."""
+        result = self.faults.inject(Fault(kind=kind, host=host))
+        self.controller.reconcile()
+        return result.host
