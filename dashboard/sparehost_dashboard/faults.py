@@ -10,26 +10,42 @@ from sparehost.report.activity import Fault, FaultKind
 from sparehost_dashboard.widgets import Content, host_link
 from sparehost_dashboard.words import sentence
 
-LABELS = {
-    FaultKind.FAIL_HOST: "Fail a host",
-    FaultKind.RECOVER_HOST: "Recover a host",
-    FaultKind.PIN_HOST: "Boot a VM that pins its host",
-    FaultKind.DELETE_RESERVATION: "Delete a reservation",
-    FaultKind.BREAK_SCHEDULER: "Break the scheduler",
-    FaultKind.MEND_SCHEDULER: "Mend the scheduler",
+_GROUPS = {
+    "Hosts": {
+        FaultKind.FAIL_HOST: "Fail a host",
+        FaultKind.RECOVER_HOST: "Recover a host",
+        FaultKind.FLAP_HOST: "Make a host flap",
+        FaultKind.PIN_HOST: "Boot a VM that pins its host",
+        FaultKind.RELABEL_HOST: "Move a host to another rack",
+    },
+    "Spares": {
+        FaultKind.FAIL_SPARE: "Fail a spare",
+        FaultKind.FAIL_BOOKED_HOST: "Fail a booked host",
+        FaultKind.FAIL_DRAIN: "Fail a drain",
+        FaultKind.DELETE_RESERVATION: "Delete a reservation",
+    },
+    "Scheduler": {
+        FaultKind.BREAK_SCHEDULER: "Break the scheduler",
+        FaultKind.MEND_SCHEDULER: "Mend the scheduler",
+    },
 }
+LABELS = {kind: text for group in _GROUPS.values() for kind, text in group.items()}
 
 
 def fault_panel() -> Component:
+    def row(title: str, *controls: Component) -> Component:
+        return html.Div([html.Span(title, className="label"), *controls], className="controls")
+
     host = dcc.Input(id="fault-host", placeholder="Host (optional)", autoComplete="off", spellCheck=False)
-    controls = [
-        html.Label([html.Span("Host to act on", className="unseen"), host]),
-        *(html.Button(LABELS[kind], id={"fault": kind.value}, className="button") for kind in FaultKind),
+    rows = [
+        row(title, *(html.Button(text, id={"fault": kind.value}, className="button") for kind, text in group.items()))
+        for title, group in _GROUPS.items()
     ]
     return html.Details(
         [
             html.Summary([html.B("Demo"), " This cloud is made up. ", html.U("Inject a fault")]),
-            html.Div(controls, className="controls"),
+            row("Act on", html.Label([html.Span("Host to act on", className="unseen"), host])),
+            *rows,
             html.P("With no host named, a telling one is chosen.", id="fault-result", role="status"),
         ],
         className="faults",

@@ -5,12 +5,16 @@ import threading
 import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar, cast
+from http import HTTPStatus
+from typing import Any, TypeVar, cast
 
 from sparehost.client import ExporterClient, path_segment
 from sparehost.errors import ExporterError
-from sparehost.report.activity import ExporterStatus
+from sparehost.report.activity import ExporterStatus, Setbacks
+from sparehost.report.bookings import BookingReport
 from sparehost.report.details import HostDetail
+from sparehost.report.domains import Domain
+from sparehost.report.pools import Pool
 from sparehost.report.report import Coverage, HostVerdict, PartitionReport, Spare, Status
 from sparehost.report.symptoms import Symptom
 
@@ -33,6 +37,11 @@ class Snapshot:
     partitions: dict[str, PartitionReport]
     spares: dict[str, Spare]
     """By host."""
+    domains: dict[str, Domain]
+    bookings: list[BookingReport]
+    violated_pools: dict[str, Pool]
+    """The others can be thousands, and are read only for their page."""
+    setbacks: Setbacks
 
     @cached_property
     def exposed_spares(self) -> dict[str, int]:
@@ -82,7 +91,7 @@ class Reading:
     def host(self, name: str) -> HostDetail:
         return self.ask(f"hosts/{path_segment(name)}", HostDetail)
 
-    def ask(self, path: str, shape: type[_T], **query: str | int) -> _T:
+    def ask(self, path: str, shape: type[_T], **query: str | int | tuple[str, ...]) -> _T:
         """For what changes only with the report."""
         known = self.answers.get((path, *query.items()))
         return self._fetch(path, shape, query) if known is None else cast(_T, known)
@@ -94,7 +103,7 @@ class Reading:
         except ExporterError:
             return cast(_T | None, self.answers.get((path, *query.items())))
 
-    def _fetch(self, path: str, shape: type[_T], query: dict[str, str | int]) -> _T:
+    def _fetch(self, path: str, shape: type[_T], query: dict[str, Any]) -> _T:
         if self.error is not None:
             raise ExporterError(self.error)
         answer = self.client.get(path, shape, **query)
@@ -147,9 +156,22 @@ class Feed:
             hosts = client.get("hosts", dict[str, HostVerdict])
             partitions = {partition.id: partition for partition in client.get("partitions", list[PartitionReport])}
             spares = {spare.host: spare for spare in client.get("spares", list[Spare])}
+            domains = self._if_offered("domains", dict[str, Domain])
+            bookings = self._if_offered("bookings", list[BookingReport])
+            pools = self._if_offered("pools", dict[str, Pool], violated="true")
+            setbacks = self._if_offered("setbacks", Setbacks)
             earlier, status = status, client.get("status", ExporterStatus)
             revision = status.revision if status.revision == earlier.revision else None
-            snapshot = (
-                Snapshot(revision, status.total, status.zones, hosts, partitions, spares) if status.total else None
+            snapshot = status.total and Snapshot(
+                revision, status.total, status.zones, hosts, partitions, spares, domains, bookings, pools, setbacks
             )
         return Reading(client, status, snapshot, heard_at=time.monotonic())
+
+    def _if_offered(self, path: str, shape: type[_T], **query: str) -> _T:
+        """During an upgrade the exporter may be the older one. Its verdicts must show all the same."""
+        try:
+            return self._client.get(path, shape, **query)
+        except ExporterError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return shape()

@@ -14,7 +14,7 @@ from sparehost_dashboard.pages import NAVIGATION, render
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Content, attributes, form
 
-_SECTIONS = tuple(f"section-{number}" for number in range(10))
+_SECTIONS = tuple(f"section-{number}" for number in range(12))
 _PLACES = ("navigation", "freshness", "demo", "banner", "about", *_SECTIONS)
 
 

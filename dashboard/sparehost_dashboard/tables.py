@@ -7,8 +7,6 @@ from dash import html
 from dash.development.base_component import Component
 
 from sparehost.report.activity import Event, EventKind
-from sparehost.report.report import Spare
-from sparehost.text import counted
 from sparehost_dashboard.urls import View
 from sparehost_dashboard.widgets import Content, ago, attributes, button, host_link, note
 
@@ -67,44 +65,14 @@ def paged(
     return items[start : start + size], html.Nav(links, className="pager", **attributes(aria_label=f"More {noun}"))
 
 
-def spare_table(spares: Iterable[Spare], now: float) -> Component:
-    columns = [
-        Column("Spare"),
-        Column("Phase"),
-        Column("Could take a host now"),
-        Column("New VMs"),
-        Column("Since", "tight"),
-    ]
-    rows = (
-        Row(
-            [
-                host_link(s.host),
-                s.phase.value,
-                _readiness(s),
-                "kept off" if s.held else "not kept off",
-                ago(now, s.since),
-            ]
-        )
-        for s in spares
-    )
-    return table(columns, rows)
-
-
-def _readiness(spare: Spare) -> Component:
-    if spare.ready:
-        return html.Span("ready, but surplus" if spare.surplus else "ready", className="badge mark protected")
-    if spare.needed_by:
-        return html.Span(["Only ", host_link(spare.needed_by), ", for which it is kept"])
-    return html.Span(f"No, it still runs {counted(spare.vms, 'VM')}" if spare.vms else "No")
-
-
 def event_list(events: Sequence[Event] | None, now: float, *, with_hosts: bool = True) -> Component:
     if not events:
         return note("The events cannot be read now." if events is None else "No change has been recorded yet.")
 
     def entry(event: Event) -> Component:
         subject = host_link(event.host) if event.host else f"Zone {event.zone}"
-        change = f"reservation {event.change}" if event.kind is EventKind.RESERVATION else event.change
+        of_a_spare = event.kind is EventKind.RESERVATION and event.host
+        change = f"reservation {event.change}" if of_a_spare else event.change
         what = [subject, " ", html.B(change)] if with_hosts else html.B(change)
         return html.Li([ago(now, event.time), html.Div([html.P(what), html.P(event.cause, className="soft")])])
 

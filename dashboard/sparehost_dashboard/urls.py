@@ -10,7 +10,7 @@ from sparehost.text import listed, shortened, suggestion
 
 
 def url(page: str, /, **query: object) -> str:
-    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
     return f"./{page}?{given}" if given else f"./{page}"
 
 
@@ -23,13 +23,19 @@ class View:
     width: int = 1280
     """Of the browser's window."""
     has_plotly: bool = True
+    pairs: tuple[tuple[str, str], ...] = ()
+    """Every parameter, for those that may be repeated."""
 
     @classmethod
     def parse(cls, page: str, search: str, width: int = 1280, has_plotly: bool = True) -> Self:
-        return cls(page.strip("/"), dict(parse_qsl(search.removeprefix("?"))), width, has_plotly)
+        pairs = tuple(parse_qsl(search.removeprefix("?")))
+        return cls(page.strip("/"), dict(pairs), width, has_plotly, pairs)
 
     def __getitem__(self, name: str) -> str:
         return self.query.get(name, "")
+
+    def every(self, name: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(value for key, value in self.pairs if key == name))
 
     def choice(self, name: str, choices: Collection[str]) -> str:
         """A misspelt filter matches nothing, which must not look like good news."""
@@ -41,4 +47,5 @@ class View:
 
     def changed(self, **changes: object) -> str:
         """The URL with other parameters, and back on the first page of its list."""
-        return url(self.page, **{**self.query, "page": None, **changes})
+        repeated = {name: values for name in self.query if len(values := self.every(name)) > 1}
+        return url(self.page, **{**self.query, **repeated, "page": None, **changes})

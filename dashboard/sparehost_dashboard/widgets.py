@@ -48,7 +48,7 @@ def button(text: str, href: str, **options: Any) -> Component:
 
 
 def badge(status: Status) -> Component:
-    return html.Span(status.value, className=f"badge mark {status}")
+    return pill(status.value, status)
 
 
 def host_link(name: str, **query: object) -> Component:
@@ -57,6 +57,32 @@ def host_link(name: str, **query: object) -> Component:
 
 def partition_link(partition: str) -> Component:
     return html.A(partition, href=url("partition", id=partition), className="name")
+
+
+def domain_link(domain: str | None) -> Content:
+    return html.A(domain, href=url("domain", name=domain), className="name") if domain else "none"
+
+
+def pool_link(pool: str) -> Component:
+    return html.A(pool, href=url("pools", q=pool), className="name")
+
+
+def host_links(names: Sequence[str], most: int = 3) -> list[Content]:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else None
+    return [*joined(map(host_link, names[:most])), rest]
+
+
+def pill(text: str, tone: Status) -> Component:
+    """A badge for what is not a host's status. Green turns grey when the data is stale, as a host's does."""
+    return html.Span(text, className=f"badge mark {tone}")
+
+
+def switch(name: str, choices: Iterable[tuple[str, str, bool]]) -> Component:
+    """Each choice has its text, its URL, and whether it is the present one."""
+    links = [
+        html.A(text, href=href, **attributes(aria_current="true" if chosen else None)) for text, href, chosen in choices
+    ]
+    return html.Nav(links, className="switch", **attributes(aria_label=name))
 
 
 def joined(items: Iterable[Content], separator: str = ", ") -> list[Content]:

@@ -1,5 +1,7 @@
 """Numbers and times as people read them."""
 
+from datetime import UTC, datetime
+
 from sparehost.model.reservation import Phase
 from sparehost.model.units import format_amount, format_duration
 
@@ -26,6 +28,12 @@ def phases(spares: dict[Phase, int]) -> str:
     return ", ".join(f"{count:,}\xa0{phase}" for phase, count in spares.items() if count)
 
 
+def window(start: float, end: float) -> str:
+    first, last = (datetime.fromtimestamp(moment, UTC) for moment in (start, end))
+    until = f"{last:%H:%M}" if first.date() == last.date() else f"{last:%Y-%m-%d %H:%M}"
+    return f"{first:%Y-%m-%d %H:%M} to {until} UTC"
+
+
 def agreeing(number: int, singular: str, plural: str) -> str:
     return singular if number == 1 else plural
 
@@ -33,3 +41,7 @@ def agreeing(number: int, singular: str, plural: str) -> str:
 def sentence(text: str) -> str:
     """For the exporter's errors, which begin with a word and never with a name."""
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
+def as_known(text: str, stale: bool) -> str:
+    return f"Last known: {text}" if stale else text

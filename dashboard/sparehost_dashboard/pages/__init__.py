@@ -6,14 +6,35 @@ from collections.abc import Callable
 from sparehost.errors import ExporterError, InputError
 from sparehost.text import shortened, suggestion
 from sparehost_dashboard.feed import Reading, Snapshot
-from sparehost_dashboard.pages import graph, host, overview, partition, search, troubleshooting, unprotected
+from sparehost_dashboard.pages import (
+    domains,
+    graph,
+    host,
+    overview,
+    partition,
+    pools,
+    search,
+    spares,
+    troubleshooting,
+    unprotected,
+    whatif,
+)
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Content, Page, button, heading, message
 from sparehost_dashboard.words import sentence
 
 log = logging.getLogger(__name__)
 
-NAVIGATION = {"": "Overview", "unprotected": "Unprotected", "graph": "Graph", "troubleshooting": "Troubleshooting"}
+NAVIGATION = {
+    "": "Overview",
+    "unprotected": "Unprotected",
+    "graph": "Graph",
+    "what-if": "What if",
+    "spares": "Spares",
+    "domains": "Domains",
+    "pools": "Pools",
+    "troubleshooting": "Troubleshooting",
+}
 
 _PAGES_OF_A_PLAN: dict[str, Callable[[Reading, Snapshot, View], Page]] = {
     "": overview.page,
@@ -22,6 +43,11 @@ _PAGES_OF_A_PLAN: dict[str, Callable[[Reading, Snapshot, View], Page]] = {
     "host": host.page,
     "partition": partition.page,
     "search": search.page,
+    "what-if": whatif.page,
+    "spares": spares.page,
+    "domains": domains.page,
+    "domain": domains.one,
+    "pools": pools.page,
 }
 
 

@@ -13,7 +13,8 @@ from sparehost_dashboard import risks
 from sparehost_dashboard.drains import drain_card
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.pages.matches import matches
-from sparehost_dashboard.tables import Column, Row, event_list, paged, spare_table, table
+from sparehost_dashboard.spares import FLAPPING, spare_table
+from sparehost_dashboard.tables import Column, Row, event_list, paged, table
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import (
     Content,
@@ -23,6 +24,7 @@ from sparehost_dashboard.widgets import (
     badge,
     button,
     card,
+    domain_link,
     facts,
     form,
     heading,
@@ -31,7 +33,7 @@ from sparehost_dashboard.widgets import (
     note,
     partition_link,
 )
-from sparehost_dashboard.words import memory, resources, sentence
+from sparehost_dashboard.words import as_known, memory, resources, sentence
 
 _VMS_ON_A_PAGE, _SPARES_ON_A_PAGE, _MOST_EVENTS, _MOST_BLOCKING = 15, 5, 10, 5
 _OUTCOMES = {Outcome.PASSED: "passed", Outcome.FAILED: "drops out here", Outcome.SKIPPED: "not reached"}
@@ -47,11 +49,14 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         verdict = snapshot.hosts[name]
         last = message("Its details cannot be read from the exporter now.", verdict.evidence)
         return Page(name, [heading([name, badge(verdict.status)], above="Host"), last])
-    lead = f"Last known: {detail.headline}" if reading.stale else detail.headline
+    lead = as_known(detail.headline, reading.stale)
     in_graph = url("graph", partition=detail.verdict.partition, q=None if detail.verdict.partition else name)
+    ways_on = [button("What if it fails?", url("what-if", fail=name)), button("Show in the graph", in_graph)]
     history = reading.recent("events", list[Event], host=name, limit=_MOST_EVENTS)
     sections = [
-        heading([name, badge(detail.verdict.status)], lead, above="Host", aside=button("Show in the graph", in_graph)),
+        heading(
+            [name, badge(detail.verdict.status)], lead, above="Host", aside=html.Div(ways_on, className="controls")
+        ),
         _action(detail),
         card(
             "Its way through the steps", html.Ol([_step(s, detail) for s in detail.steps], className="way"), kind="wide"
@@ -64,6 +69,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         ),
         _pair(reading, name, view["to"].strip()),
         _spares(detail, view, reading.now),
+        _domain(detail, reading.stale),
         *(drain_card(reading, detail.verdict.partition, name) if detail.reservation else ()),
         _vms(detail, view),
         card("History", event_list(history, reading.now, with_hosts=False)),
@@ -105,10 +111,11 @@ def _step(step: StepResult, detail: HostDetail) -> Component:
 def _facts(detail: HostDetail, now: float) -> Component:
     verdict = detail.verdict
     own = facts(
-        State=verdict.state.value,
+        State=[verdict.state.value, html.P(FLAPPING, className="alarm") if detail.flapping else None],
         Status_since=ago(now, verdict.since),
         Zone=verdict.zone,
         Partition=partition_link(verdict.partition) if verdict.partition else "none",
+        Domain=detail.domain and domain_link(detail.domain),
         Lands_on=verdict.landing and host_link(verdict.landing),
         VMs_at_risk=f"{risks.Entry(detail.name, verdict).vms_at_risk:,} of {verdict.vms:,}",
         Capacity=resources(detail.capacity) if detail.capacity else "not reported",
@@ -163,6 +170,15 @@ def _spares(detail: HostDetail, view: View, now: float) -> Component:
     if detail.reservation:
         body += [html.H3("Its own reservation"), spare_table([detail.reservation], now)]
     return card("Its spares", *body)
+
+
+def _domain(detail: HostDetail, stale: bool) -> Component | None:
+    if not detail.domain_notes:
+        return None
+    text = as_known(" ".join(detail.domain_notes), stale)
+    what_if = detail.domain and html.A(f"What if {detail.domain} fails?", href=url("what-if", domain=detail.domain))
+    kind = f"problem {Status.PARTIAL}" if detail.self_reliant else ""
+    return card("Its failure domain", html.P(text), aside=what_if, kind=kind)
 
 
 def _vms(detail: HostDetail, view: View) -> Component:

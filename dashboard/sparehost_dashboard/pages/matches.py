@@ -1,5 +1,7 @@
 """The hosts that someone may have meant."""
 
+from collections.abc import Iterable
+
 from dash import html
 from dash.development.base_component import Component
 
@@ -36,7 +38,7 @@ def matches(reading: Reading, snapshot: Snapshot, text: str, title: str) -> Page
         more = note(f"These are the first {MOST_MATCHES}. Type more to narrow them.") if found[MOST_MATCHES:] else None
         body = html.Section([table([Column("Host"), Column("Status"), Column("VM")], rows), more], className="card")
     elif text.strip():
-        meant = _meant(text, snapshot)
+        meant = likeliest(text, snapshot.hosts)
         body = message(
             f"No host matches {quoted}." if reading.error else f"No host or VM matches {quoted}.",
             meant and ["Did you mean ", host_link(meant), "?"],
@@ -48,8 +50,8 @@ def matches(reading: Reading, snapshot: Snapshot, text: str, title: str) -> Page
     return Page(title, [heading(title, lead), form(url("search"), "q", "Host name or VM id", text), body])
 
 
-def _meant(text: str, snapshot: Snapshot) -> str | None:
+def likeliest(text: str, names: Iterable[str]) -> str | None:
     """Comparing with every name of a large fleet is slow, so keep those that share the most letter pairs."""
     pairs = {text[i : i + 2] for i in range(min(len(text), 100) - 1)}
-    likely = sorted(snapshot.hosts, key=lambda name: -sum(pair in name for pair in pairs))
+    likely = sorted(names, key=lambda name: -sum(pair in name for pair in pairs))
     return nearest(text, likely[:_MOST_NAMES_COMPARED])

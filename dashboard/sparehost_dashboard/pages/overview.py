@@ -10,6 +10,7 @@ from sparehost.report.reasons import REASONS
 from sparehost.report.report import Coverage, Status
 from sparehost.text import counted
 from sparehost_dashboard import charts, risks
+from sparehost_dashboard.attention import attention_card
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.headline import Headline, headline, hosts_at_risk
 from sparehost_dashboard.tables import Column, Row, event_list, table
@@ -29,6 +30,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         _down_hosts(reading, down) if down else None,
         _tiles(reading, snapshot),
         _problems(risks.by_cause(entries[len(down) :])),
+        attention_card(reading, snapshot),
         _zones(snapshot),
         *_passes(reading, view),
         card("Recent events", event_list(events, reading.now)),

@@ -8,9 +8,11 @@ from dash.development.base_component import Component
 from sparehost.report.report import PartitionReport, Status
 from sparehost.text import counted, nearest, shortened
 from sparehost_dashboard import risks
+from sparehost_dashboard.bookings import booking_card
 from sparehost_dashboard.drains import drain_card
 from sparehost_dashboard.feed import Reading, Snapshot
-from sparehost_dashboard.tables import Column, Row, paged, spare_table, table
+from sparehost_dashboard.spares import spare_table, worst_first
+from sparehost_dashboard.tables import Column, Row, paged, table
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import (
     Page,
@@ -25,7 +27,7 @@ from sparehost_dashboard.widgets import (
     partition_link,
     tile,
 )
-from sparehost_dashboard.words import memory, phases
+from sparehost_dashboard.words import as_known, memory, phases
 
 _MEMBERS_ON_A_PAGE, _SPARES_ON_A_PAGE = 25, 8
 
@@ -34,14 +36,16 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     partition = snapshot.partitions.get(view["id"])
     if partition is None:
         return _unknown(snapshot, view["id"])
-    spares = sorted((s for s in snapshot.spares.values() if s.partition == partition.id), key=lambda s: s.ready)
+    spares = sorted((s for s in snapshot.spares.values() if s.partition == partition.id), key=worst_first)
     shown, pager = paged(view, spares, _SPARES_ON_A_PAGE, "spares", "spares")
+    bookings = [booking for booking in snapshot.bookings if booking.partition == partition.id]
     in_graph = button("Show in the graph", url("graph", partition=partition.id))
     sections = [
         heading(partition.id, _tolerance(partition, reading.stale), above="Partition", aside=in_graph),
         _tiles(partition, sum(spare.ready for spare in spares)),
         card("What sets it apart", html.P(html.Code(partition.description))),
         card("Spares", spare_table(shown, reading.now) if spares else note("None is stored."), pager),
+        booking_card(reading, snapshot, bookings, view) if bookings else None,
         *drain_card(reading, partition.id),
         _members(snapshot, partition, view),
     ]
@@ -53,7 +57,7 @@ def _tolerance(partition: PartitionReport, stale: bool) -> str:
         text = f"Any {partition.tolerates:,} of its {len(partition.hosts):,} hosts can fail and get a ready spare."
     else:
         text = "It tolerates no failure: not every member would get a ready spare."
-    return f"Last known: {text}" if stale else text
+    return as_known(text, stale)
 
 
 def _tiles(partition: PartitionReport, ready: int) -> Component:

@@ -18,7 +18,6 @@ from sparehost_dashboard.widgets import (
     Page,
     advice,
     ago,
-    attributes,
     badge,
     button,
     card,
@@ -29,6 +28,7 @@ from sparehost_dashboard.widgets import (
     joined,
     message,
     note,
+    switch,
 )
 from sparehost_dashboard.words import memory
 
@@ -65,11 +65,8 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
 
 
 def _switch(view: View, as_list: bool) -> Component:
-    links = [
-        html.A(text, href=view.changed(view=value), **attributes(aria_current="true" if chosen else None))
-        for text, value, chosen in (("By cause", "causes", not as_list), ("As a list", "list", as_list))
-    ]
-    return html.Nav(links, className="switch", **attributes(aria_label="Grouping"))
+    by_cause, listing = view.changed(view="causes"), view.changed(view="list")
+    return switch("Grouping", [("By cause", by_cause, not as_list), ("As a list", listing, as_list)])
 
 
 def _filters(snapshot: Snapshot, view: View) -> Component:

@@ -1,0 +1,155 @@
+"""The failure domains: all of them, and each by itself."""
+
+from collections import Counter
+
+from dash import html
+from dash.development.base_component import Component
+
+from sparehost.report.domains import Domain
+from sparehost.report.report import Status
+from sparehost.text import counted, shortened
+from sparehost_dashboard import risks
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.pages.matches import likeliest
+from sparehost_dashboard.spares import spare_table, worst_first
+from sparehost_dashboard.tables import Column, Row, paged, table
+from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.widgets import (
+    Content,
+    Page,
+    advice,
+    badge,
+    button,
+    card,
+    domain_link,
+    form,
+    heading,
+    host_link,
+    host_links,
+    message,
+    note,
+    partition_link,
+    pill,
+    tile,
+)
+from sparehost_dashboard.words import agreeing, as_known
+
+_ROWS_ON_A_PAGE, _SPARES_ON_A_PAGE = 25, 8
+_LINGERING = "Each stays until its successor is ready. One that lingers waits for a drain, or has no successor."
+
+
+def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    domains = snapshot.domains
+    if not domains:
+        how = advice("--failure-domain-label names the label that makes them, such as a rack's.")
+        return Page(
+            "Domains", [heading("Failure domains"), message("No host is known to be in a failure domain.", how)]
+        )
+    misplaced = sorted((spare for spare in snapshot.spares.values() if spare.misplaced), key=worst_first)
+    shown, pager = paged(view, misplaced, _SPARES_ON_A_PAGE, "spares", "spares")
+    why = html.P(_LINGERING, className="soft")
+    sections = [
+        heading("Failure domains", as_known(_summary(snapshot), reading.stale)),
+        card("Misplaced spares", why, spare_table(shown, reading.now), pager, kind="problem pending")
+        if shown
+        else None,
+        form(view.changed(), "q", "Filter by domain name", view["q"], "Filter", "beside"),
+        _domains(snapshot, view, Counter(spare.domain for spare in misplaced)),
+    ]
+    return Page("Domains", sections)
+
+
+def one(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    name = view["name"]
+    if (domain := snapshot.domains.get(name)) is None:
+        return _unknown(snapshot, name)
+    spares = sorted((snapshot.spares[host] for host in domain.spares if host in snapshot.spares), key=worst_first)
+    shown, pager = paged(view, spares, _SPARES_ON_A_PAGE, "spares", "spares")
+    labels = " and ".join(f"{key}={value}" for key, value in domain.labels.items())
+    what_if = button("What if it fails?", url("what-if", domain=name)) if domain.hosts else None
+    tiles = [
+        tile("Hosts", f"{len(domain.hosts):,}", f"with {counted(domain.vms, 'VM')}"),
+        tile("Spares ready", f"{sum(spare.ready for spare in spares):,} of {len(spares):,}", "in this domain"),
+        tile("Weight", _weight(domain), "in the spread of a partition's spares"),
+        tile("Spares only here", counted(len(domain.self_reliant), "host"), "would lose every ready spare with it"),
+    ]
+    sections = [
+        heading(name, f"The hosts with {labels}.", above="Failure domain", aside=what_if),
+        card("Unavailable, so it gets no spares", html.P(domain.unavailable), kind="problem pending")
+        if domain.unavailable
+        else None,
+        html.Div(tiles, className="tiles"),
+        card("Spares", spare_table(shown, reading.now, with_partitions=True) if shown else note("It has none."), pager),
+        _hosts(snapshot, domain, view),
+    ]
+    return Page(f"Domain {name}", sections)
+
+
+def _summary(snapshot: Snapshot) -> str:
+    domains = snapshot.domains.values()
+    unavailable, reliant = sum(bool(d.unavailable) for d in domains), sum(len(d.self_reliant) for d in domains)
+    outside = len(snapshot.hosts) - sum(len(domain.hosts) for domain in domains)
+    text = counted(len(domains), "domain") + (f", {unavailable:,} of them unavailable." if unavailable else ".")
+    if reliant:
+        text += (
+            f" For {counted(reliant, 'host')}, every ready spare is in the host's own domain, and would fail with it."
+        )
+    return f"{text} {counted(outside, 'host')} {agreeing(outside, 'is', 'are')} in none." if outside > 0 else text
+
+
+def _weight(domain: Domain) -> str:
+    return "by members" if domain.weight is None else f"{domain.weight:g}"
+
+
+def _domains(snapshot: Snapshot, view: View, misplaced: Counter[str | None]) -> Component:
+    def badness(item: tuple[str, Domain]) -> tuple[int, bool, int, str]:
+        name, domain = item
+        return -misplaced[name], not domain.unavailable, -len(domain.self_reliant), name
+
+    def row(name: str, domain: Domain) -> Row:
+        notes: list[Content] = []
+        if domain.unavailable:
+            notes.append(html.P([pill("unavailable", Status.PENDING), " ", domain.unavailable]))
+        if misplaced[name]:
+            notes.append(html.P(counted(misplaced[name], "misplaced spare"), className="alarm"))
+        if domain.self_reliant:
+            notes.append(html.P(["No ready spare outside it: ", *host_links(domain.self_reliant, 2)]))
+        numbers = [f"{number:,}" for number in (len(domain.hosts), domain.vms, len(domain.spares))]
+        weight = html.Span(_weight(domain), className="soft" if domain.weight is None else "")
+        what_if = html.A("What if?", href=url("what-if", domain=name)) if domain.hosts else None
+        return Row([domain_link(name), *numbers, weight, notes, what_if])
+
+    wanted = view["q"].strip().lower()
+    chosen = sorted((item for item in snapshot.domains.items() if wanted in item[0].lower()), key=badness)
+    if not chosen:
+        return message(f"No domain matches {shortened(view['q'], 80)!r}.", button("Show all domains", url("domains")))
+    shown, pager = paged(view, chosen, _ROWS_ON_A_PAGE, "domains")
+    figures = [Column(title, "number") for title in ("Hosts", "VMs", "Spares", "Weight")]
+    columns = [Column("Domain"), *figures, Column("Note", "prose"), Column("If it fails", "tight")]
+    return html.Section([table(columns, (row(*item) for item in shown), "domains"), pager], className="card")
+
+
+def _hosts(snapshot: Snapshot, domain: Domain, view: View) -> Component:
+    def row(entry: risks.Entry) -> Row:
+        v = entry.verdict
+        reliant = html.B("all in this domain", className="alarm") if entry.name in self_reliant else None
+        partition = partition_link(v.partition) if v.partition else "none"
+        spares = [f"{v.ready_spares:,}", reliant and ", ", reliant]
+        return Row([host_link(entry.name), badge(v.status), partition, f"{v.vms:,}", spares])
+
+    self_reliant = set(domain.self_reliant)
+    entries = [risks.Entry(name, snapshot.hosts[name]) for name in domain.hosts if name in snapshot.hosts]
+    entries.sort(key=lambda e: (risks.RANKS[e.verdict.status], e.name not in self_reliant, risks.worst_first(e)))
+    shown, pager = paged(view, entries, _ROWS_ON_A_PAGE, "hosts")
+    columns = [Column("Host"), Column("Status"), Column("Partition"), Column("VMs", "number"), Column("Ready spares")]
+    return card("Hosts", table(columns, map(row, shown)) if shown else note("No host has these labels."), pager)
+
+
+def _unknown(snapshot: Snapshot, wanted: str) -> Page:
+    meant = likeliest(wanted, snapshot.domains)
+    body = message(
+        f"There is no failure domain {shortened(wanted, 80)!r}." if wanted else "This link names no domain.",
+        meant and ["Did you mean ", domain_link(meant), "?"],
+        button("See all domains", url("domains")),
+    )
+    return Page("No such domain", [heading("No such domain"), body])
