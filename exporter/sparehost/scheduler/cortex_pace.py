@@ -10,6 +10,8 @@ import time
 
 SLACK = 0.7
 """Below 1, so that the pace never holds back what the scheduler could answer."""
+WIDEST_GAP = 0.005
+"""More than handling one reply takes."""
 
 
 class Pace:
@@ -25,6 +27,6 @@ class Pace:
             now = time.monotonic()
             self._quickest = min(self._quickest, seconds)
             turn = max(now, self._next_turn)
-            self._next_turn = turn + SLACK * self._quickest / self._threads
+            self._next_turn = turn + min(SLACK * self._quickest / self._threads, WIDEST_GAP)
         if turn > now:
             time.sleep(turn - now)
