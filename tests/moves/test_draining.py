@@ -106,8 +106,8 @@ def test_a_drain_waits_for_room_and_keeps_to_a_groups_limit(cloud, operator):
     exporter = operator.exporter(*MANAGED)
     exporter.until(lambda: "The drain waits, for no other member has room" in exporter.api("hosts")["n2"]["evidence"])
     assert moves_of(cloud, first) == []
-    cloud.delete([second])
     cloud.boot("n2", "small", 2)
+    cloud.delete([second])
     exporter.until(lambda: exporter.status_of("n2") == "protected")
     assert whereabouts(cloud, [first]) == [("n2", "ACTIVE")]
 

@@ -10,7 +10,6 @@ from sparehost.planner.plan import make_plan
 from sparehost.scheduler.builtin import answer_by_rules
 from sparehost.verdict.hosts import Circumstances
 from sparehost.verdict.judge import judge
-from sparehost.verdict.tolerance import tolerances
 from sparehost.whatif.failures import Simulator
 from sparehost.whatif.sizing import size_up
 from sparehost.whatif.worst import worst_cases
@@ -115,10 +114,9 @@ def test_a_partition_tolerates_exactly_as_many_failures_as_can_all_be_served():
     seen = Counter()
     for _, document, judgement in cases(600):
         needed = {verdict.landing for verdict in judgement.report.hosts.values()}
-        exact = tolerances(judgement.links, judgement.plan.partitions, judgement.cover.protects, judgement.report.hosts)
         for partition in judgement.report.partitions:
             expected = brute_force.tolerates(document, document["reservations"], partition.hosts, needed)
-            assert partition.tolerates <= exact[partition.id] == expected, (document, partition)
+            assert partition.tolerates == expected, (document, partition)
             seen[expected] += 1
     assert min(seen[count] for count in (0, 1, 2, 3)) > 5
 

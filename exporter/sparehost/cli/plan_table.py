@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from sparehost.cli.booking_table import print_bookings
+from sparehost.cli.pool_table import print_pools
 from sparehost.cli.terminal import STYLES, open_console, plain, show, table
 from sparehost.model.units import format_amount
 from sparehost.report.report import AT_RISK, HostVerdict, Report, Status
@@ -36,6 +37,7 @@ def print_plan(report: Report, *, show_all: bool) -> None:
     _print_partitions(console, report, None if show_all else MOST_ROWS)
     _print_hosts(console, report, show_all=show_all)
     _print_drains(console, report, show_all=show_all)
+    print_pools(console, report.pools, show_all=show_all)
     _print_domains(console, report, None if show_all else 10)
     if report.bookings:
         print_bookings("", report.bookings)

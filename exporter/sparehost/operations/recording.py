@@ -64,7 +64,7 @@ class RecordedSettings(_Part, frozen=True, kw_only=True):
         return cls(**{name: written.get(name, getattr(settings, name)) for name in RECORDED_SETTINGS})
 
     def settings(self, place: str) -> Settings:
-        read = {
+        read: dict[str, Any] = {
             "ratio": parse_ratio(self.ratio),
             "failure_domains": tuple(read_domain_rule(Fields(entry, place)) for entry in self.failure_domains),
             "pools": tuple(read_pool_rule(Fields(entry, place)) for entry in self.pools),

@@ -27,6 +27,7 @@ from sparehost.verdict.domains import judge_domains, misplacement
 from sparehost.verdict.drains import drains
 from sparehost.verdict.hosts import Circumstances, HostJudge
 from sparehost.verdict.pools import judge_pools
+from sparehost.verdict.tolerance import tolerances
 
 APPROXIMATE = "The links overlap in too many ways to list, so some partitions come from a greedy cover."
 
@@ -79,8 +80,11 @@ def judge(
             [slot for slot, own in zip(slots, slot_zones, strict=True) if own == zone],
             freeze.detail if freeze else None,
         )
+    tolerated = tolerances(links, plan.partitions, cover.protects, hosts)
     report = Report(
-        partitions=tuple(_partition(links, p, hosts, by_partition.get(p.id, [])) for p in plan.partitions),
+        partitions=tuple(
+            _partition(links, p, hosts, by_partition.get(p.id, []), tolerated[p.id]) for p in plan.partitions
+        ),
         reservations=tuple(
             PlannedReservation(
                 name=r.name, target_host=r.target, source_hosts=r.sources, partition_description=r.description
@@ -151,19 +155,17 @@ def _bookings(plan: Plan, spares: Sequence[Spare]) -> Iterator[BookingReport]:
 
 
 def _partition(
-    links: Links, partition: Partition, hosts: Mapping[str, HostVerdict], spares: Sequence[Spare]
+    links: Links, partition: Partition, hosts: Mapping[str, HostVerdict], spares: Sequence[Spare], tolerates: int
 ) -> PartitionReport:
     present = [links.index.position[name] for name in partition.hosts if name in hosts]
     running = [(i, hosts[links.hosts[i].name]) for i in present if has(links.up, i)]
     working = [i for i, verdict in running if verdict.status is not Status.SPARE]
-    # A host with k ready spares gets one, whichever k members fail. A draining spare's VMs need them too.
-    cover = [verdict.ready_spares for _, verdict in running if verdict.vms]
     return PartitionReport(
         id=partition.id,
         hosts=partition.hosts,
         targets=partition.targets,
         description=partition.description,
-        tolerates=min(min(cover, default=0), len(partition.hosts) - 1),
+        tolerates=tolerates,
         zone=partition.zone,
         wanted_spares=partition.wanted,
         spares=_phases(spares),
