@@ -14,6 +14,8 @@ _SET_BY_THE_CHART = (
     "tls_cert_file",
     "tls_key_file",
     "evacuation_token_file",
+    "notification_url_file",
+    "notification_ca_file",
 )
 # Each would take the exporter away from the cluster and the store that its RBAC and replicas are made for.
 _NOT_IN_A_POD = ("fleet", "kubeconfig", "kube_context", "namespace", "store", "install_crd")
@@ -51,7 +53,10 @@ def values_schema(alert_names: list[str]) -> str:
         dashboard=_only(
             enabled=_SWITCH, replicas=_REPLICAS, pathPrefix=_TEXT | {"pattern": r"^/[\w.~/-]*$"}, resources=_ANY_MAP
         ),
-        secrets=_only(apiToken=_TEXT, tls=_TEXT, scheduler=_TEXT, clouds=_TEXT, evacuationToken=_TEXT),
+        secrets=_only(
+            **dict.fromkeys(("apiToken", "tls", "scheduler", "clouds", "evacuationToken", "notifications"), _TEXT),
+            notificationsHasCa=_SWITCH,
+        ),
         crd=_only(install=_SWITCH),
         serviceMonitor=_only(enabled=_SWITCH, interval=_TEXT | {"pattern": "^([0-9]+s|[12]m)$"}, labels=_TEXT_MAP),
         kvm=_only(enabled=_SWITCH),
@@ -80,6 +85,8 @@ def values_schema(alert_names: list[str]) -> str:
 def _setting(option: Option) -> Schema:
     choices = option.metavar.split("|")
     kind: Schema = {"enum": choices} if len(choices) > 1 else _BY_METAVAR.get(option.metavar, _TEXT)
+    if option.name == "shard":
+        kind = _TEXT | {"pattern": "^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$"}  # It goes into the names in the Role.
     if option.metavar.endswith(",..."):
         kind = {"type": ["array", "string"], "items": _TEXT}
     return {"description": option.help} | kind

@@ -28,8 +28,8 @@ class Helm:
         assert result.returncode == 0 or not check, result.stdout + result.stderr
         return result
 
-    def install(self, values):
-        self.run("upgrade", "--install", "sparehost", CHART, values=values)
+    def install(self, values, release="sparehost"):
+        self.run("upgrade", "--install", release, CHART, values=values)
 
     def render(self, values, release="sparehost"):
         """The resources by kind and name."""

@@ -42,6 +42,8 @@ def test_the_chart_has_the_programs_version():
         ({"config": {"scheduler": "builtin", "ratio": 10}}, "/config/ratio"),
         ({"config": {"scheduler": "builtin", "interval": "soon"}}, "/config/interval"),
         ({"config": {"scheduler": "builtin", "store": "sqlite"}}, "store"),
+        ({"config": {"scheduler": "builtin", "shard": "East, West"}}, "/config/shard"),
+        ({"config": {"scheduler": "builtin", "monitorNotifications": True}}, "needs secrets.notifications"),
         (BUILTIN | {"kvm": {"enable": True}}, "enable"),
         (BUILTIN | {"alerts": {"disabled": ["SparehostStaled"]}}, "/alerts/disabled"),
         (BUILTIN | {"crd": {"install": True}}, "must see the cluster"),
@@ -117,3 +119,14 @@ def test_a_change_of_settings_replaces_the_pods(helm):
         for minimum in (1, 2)
     )
     assert before["spec"]["template"] != after["spec"]["template"]
+
+
+@pytest.mark.parametrize("has_ca", [False, True])
+def test_the_secret_for_notifications_is_mounted_where_the_settings_look(helm, has_ca):
+    resources = helm.render(BUILTIN | {"secrets": {"notifications": "broker", "notificationsHasCa": has_ca}})
+    config = json.loads(resources["ConfigMap", "sparehost-config"]["data"]["config.json"])
+    pod = resources["Deployment", "sparehost"]["spec"]["template"]["spec"]
+    [volume] = [v["name"] for v in pod["volumes"] if v.get("secret") == {"secretName": "broker"}]
+    [folder] = [mount["mountPath"] for mount in pod["containers"][0]["volumeMounts"] if mount["name"] == volume]
+    assert config["notificationUrlFile"] == f"{folder}/url"
+    assert config.get("notificationCaFile") == (f"{folder}/ca.crt" if has_ca else None)

@@ -43,7 +43,7 @@ def pod(cluster, namespace, tmp_path):
     return lambda name="sparehost", addresses=None: Pod(cluster, namespace, name, tmp_path / name, addresses)
 
 
-def grants(cluster, namespace):
+def grants(cluster, namespace, account="sparehost"):
     """What the exporter's account may do, beyond what every account may."""
 
     def of(account):
@@ -59,7 +59,7 @@ def grants(cluster, namespace):
             for name in rule.get("resourceNames", ["*"])
         }
 
-    return of("sparehost") - of("nobody")
+    return of(account) - of("nobody")
 
 
 def assert_doctor_is_content(pod):
@@ -94,6 +94,31 @@ def test_the_exporter_reserves_with_nothing_but_its_service_account(cluster, nam
 
     helm.run("uninstall", "sparehost")
     assert set(cluster.items(RESERVATIONS)) == {"failover-host-d"}
+
+
+def test_two_shards_are_two_releases_each_with_rights_to_its_own_state(cluster, namespace, helm, pod, start):
+    populate(cluster, "ab", "c")
+    for shard, zone in (("east", "az1"), ("west", "az2")):
+        helm.install({"config": {"scheduler": "builtin", "shard": shard, "zones": [zone]}}, shard)
+        named = {(resource, name) for _, resource, name in grants(cluster, namespace, f"sparehost-{shard}")}
+        assert {pair for pair in named if pair[1].startswith("sparehost")} == {
+            ("leases", f"sparehost-shard-{shard}"),
+            ("configmaps", f"sparehost-state-{shard}"),
+        }
+    helm.run("uninstall", "west")
+    own = pod("sparehost-east")
+    exporter = own.start(start).ready()
+    assert (exporter.status_of("a"), exporter.symptoms()) == ("protected", set())
+    assert_doctor_is_content(own)
+
+
+@pytest.mark.parametrize("keys", [["url"], ["url", "ca.crt"]])
+def test_the_brokers_ca_is_used_if_its_secret_has_one(cluster, namespace, helm, keys):
+    secret = {"metadata": {"name": "broker"}, "stringData": dict.fromkeys(keys, "x")}
+    cluster.http.post(f"/api/v1/namespaces/{namespace}/secrets", json=secret).raise_for_status()
+    helm.install(BUILTIN | {"secrets": {"notifications": "broker"}})
+    config = cluster.find(f"/api/v1/namespaces/{namespace}/configmaps/sparehost-config")["data"]["config.json"]
+    assert ("notificationCaFile" in config) == ("ca.crt" in keys)
 
 
 def test_an_observer_may_only_read_until_it_is_upgraded(cluster, namespace, helm, pod, start):

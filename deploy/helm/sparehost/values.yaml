@@ -13,6 +13,8 @@ config:
   # osCloud: prod  # A cloud in secrets.clouds. Without schedulerUrl, the inventory is read from it.
   # hold: [az1]
   # drain: [az1]
+  # shard: east  # With one release for each shard of a large cloud.
+  # zones: [az1]
   # ratio: 0.1
   # minimum: 1
   # interval: 5m
@@ -38,6 +40,8 @@ secrets:
   scheduler: ""  # Mounted at /etc/sparehost/scheduler, for config.schedulerCaFile, schedulerTokenFile and so on.
   clouds: ""  # Key clouds.yaml. Mounted at /etc/sparehost/clouds, where it can name further keys such as a CA bundle.
   evacuationToken: ""  # Key `token`. Switches on evacuation through the API.
+  notifications: ""  # Key `url`, and ca.crt if Nova's RabbitMQ has a CA of its own. For config.monitorNotifications.
+  notificationsHasCa: false  # Says that it has ca.crt, for tools that render the chart without seeing the cluster.
 
 # Create the Reservation CRD if the cluster has none. It is never replaced, and stays on uninstall.
 crd:

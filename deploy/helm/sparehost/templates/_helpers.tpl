@@ -51,6 +51,12 @@ labels:
 {{- if and .Values.config.osCloud (not .Values.secrets.clouds) }}
 {{- fail "config.osCloud needs secrets.clouds, the name of a Secret with the key clouds.yaml" }}
 {{- end }}
+{{- if and .Values.config.monitorNotifications (not .Values.secrets.notifications) }}
+{{- fail "config.monitorNotifications needs secrets.notifications, the name of a Secret with the key url" }}
+{{- end }}
+{{- if and .Values.secrets.notificationsHasCa (not .Values.secrets.notifications) }}
+{{- fail "secrets.notificationsHasCa needs secrets.notifications" }}
+{{- end }}
 {{- $files := dict }}
 {{- if include "sparehost.readsCloud" . }}
 {{- /* A pod's own disk would lose the reservations, and could not be shared by replicas. */}}
@@ -58,6 +64,14 @@ labels:
 {{- end }}
 {{- if .Values.secrets.evacuationToken }}
 {{- $_ := set $files "evacuationTokenFile" "/etc/sparehost/evacuation/token" }}
+{{- end }}
+{{- with .Values.secrets.notifications }}
+{{- $_ := set $files "notificationUrlFile" "/etc/sparehost/notifications/url" }}
+{{- /* `helm template` cannot look, so there the switch must say it. */}}
+{{- $keys := default dict (lookup "v1" "Secret" $.Release.Namespace .).data }}
+{{- if or $.Values.secrets.notificationsHasCa (hasKey $keys "ca.crt") }}
+{{- $_ := set $files "notificationCaFile" "/etc/sparehost/notifications/ca.crt" }}
+{{- end }}
 {{- end }}
 {{- if .Values.secrets.apiToken }}
 {{- $_ := set $files "apiTokenFile" "/etc/sparehost/api/token" }}

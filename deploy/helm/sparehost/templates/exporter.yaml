@@ -5,6 +5,7 @@
 {{- $selector := merge (include "sparehost.selector" . | fromYaml) $component | toJson }}
 {{- $secrets := dict "api" .Values.secrets.apiToken "tls" .Values.secrets.tls "scheduler" .Values.secrets.scheduler }}
 {{- $secrets = merge $secrets (dict "clouds" .Values.secrets.clouds "evacuation" .Values.secrets.evacuationToken) }}
+{{- $secrets = set $secrets "notifications" .Values.secrets.notifications }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

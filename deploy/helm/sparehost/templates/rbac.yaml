@@ -1,5 +1,8 @@
 {{- $name := include "sparehost.name" . }}
 {{- $clusterName := printf "%s:%s" $name .Release.Namespace }}
+{{- $shard := toString (default "" .Values.config.shard) }}
+{{- $lease := ternary "sparehost" (print "sparehost-shard-" $shard) (empty $shard) }}
+{{- $state := ternary "sparehost-state" (print "sparehost-state-" $shard) (empty $shard) }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" $name "namespace" .Release.Namespace) | toJson }}
 apiVersion: v1
 kind: ServiceAccount
@@ -45,13 +48,13 @@ metadata:
 rules:
   # RBAC cannot limit `create` to one name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [sparehost], verbs: [get, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $lease }}], verbs: [get, update]}
   {{- if .Values.config.osCloud }}
   # Each evacuation takes a Lease that is named after its host.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update]}
   {{- end }}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [sparehost-state], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $state }}], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
