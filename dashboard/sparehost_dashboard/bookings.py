@@ -18,7 +18,7 @@ _BOOKINGS_ON_A_PAGE = 10
 _COLUMNS = (
     Column("Booking"),
     Column("State"),
-    Column("Window"),
+    Column("Window", "tight"),
     Column("Partition"),
     Column("Ready", "number"),
     Column("Hosts", "prose"),

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from sparehost.model.fleet import HostState
 from sparehost.report.report import AT_RISK, Coverage, Status
 from sparehost.text import counted
 from sparehost_dashboard.feed import Reading, Snapshot
@@ -51,11 +52,13 @@ def _at_face_value(snapshot: Snapshot) -> Headline:
         return Headline(Status.DOWN, text, detail)
     protected = f"{total.protected_vms:,} of {counted(total.judged_vms, 'VM')} would move to a ready spare."
     tone = next((status for status in AT_RISK if total.hosts[status]), Status.PENDING)
+    # A spare that has failed is down too, though with nothing to rescue.
+    nobody = "No host with VMs" if any(v.state is HostState.DOWN for v in snapshot.hosts.values()) else "No host"
     if exposed:
-        text = f"No host is down, but {counted(exposed, 'VM')} {agreeing(exposed, 'is', 'are')} not protected."
+        text = f"{nobody} is down, but {counted(exposed, 'VM')} {agreeing(exposed, 'is', 'are')} not protected."
         return Headline(tone, text, protected)
     if hosts := hosts_at_risk(total):
-        text = f"No host is down, but {counted(hosts, 'host')} {agreeing(hosts, 'is', 'are')} not fully protected."
+        text = f"{nobody} is down, but {counted(hosts, 'host')} {agreeing(hosts, 'is', 'are')} not fully protected."
         return Headline(tone, text, protected)
     excluded = total.vms[Status.EXCLUDED]
     left_out = f" Not counted: {counted(excluded, 'VM')} on excluded hosts." if excluded else ""

@@ -1,7 +1,9 @@
 import pytest
 
+from sparehost.client import ExporterClient
+from sparehost_dashboard.feed import Feed
 from tests.dashboard.browser import chromium
-from tests.dashboard.services import eventful_fleet, run_arguments, settled
+from tests.dashboard.services import eventful_fleet, run_arguments, settled, start_racked
 from tests.support.processes import Service
 
 
@@ -24,5 +26,21 @@ def exporter(tmp_path_factory):
 @pytest.fixture(scope="package")
 def dashboard(exporter, tmp_path_factory):
     service = Service(tmp_path_factory.mktemp("dashboard") / "log", "dashboard", "--exporter", exporter.url)
+    yield service
+    service.stop()
+
+
+@pytest.fixture
+def feed_of():
+    clients = []
+    yield lambda address: Feed(clients.append(ExporterClient(address)) or clients[-1])
+    for client in clients:
+        client.close()
+
+
+@pytest.fixture(scope="package")
+def racked(tmp_path_factory):
+    """An exporter with domains, pools and bookings."""
+    service = start_racked(tmp_path_factory.mktemp("racked"))
     yield service
     service.stop()

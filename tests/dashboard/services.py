@@ -1,8 +1,14 @@
 """Exporters and dashboards for the tests, and the fleets that they serve."""
 
+import json
 import re
+import time
+from contextlib import closing
 
-from tests.support.fleets import host, simple, vm, write
+from sparehost.operations.bookings import Desk, Terms
+from sparehost.store.sqlite import SQLiteStore
+from sparehost.text import timestamp
+from tests.support.fleets import host, reserved, simple, vm, write
 from tests.support.processes import Service
 
 MARKUP = '<img src=x onerror="alert(1)"><a href="//example.invalid">é & ü</a>'
@@ -57,3 +63,39 @@ def eventful_fleet():
         *(pinned(f"dongle-{number:02}", "dongle") for number in range(40)),
         *(pinned(name, MARKUP, zone=MARKUP, memory="2Ti") for name in ODD_NAMES),
     )
+
+
+def racked_fleet():
+    """In az1, a1 and a2 share their rack with their only spare. In az2 the spare stands in an unavailable rack."""
+    racks = {"a1": "r1", "a2": "r1", "a-spare": "r1", "b1": "r2", "b2": "r2"}
+    hosts = [host(name, labels={"rack": rack}) for name, rack in racks.items()]
+    hosts += [host(name, zone="az2", labels={"rack": MARKUP}) for name in ("c1", "c-spare")]
+    groups = {"a1": "db", "a2": "db", "b1": "db", "b2": "web", "c1": MARKUP}
+    return {
+        "hosts": hosts,
+        "vms": [*(vm(name, serverGroup=group) for name, group in groups.items()), vm("b2", "-paused", state="paused")],
+        "serverGroups": [{"id": group, "policy": "anti-affinity"} for group in ("db", "web", MARKUP)],
+        "reservations": [reserved("a-spare", ["a1", "a2", "b1", "b2"]), reserved("c-spare", ["c1"])],
+    }
+
+
+def start_racked(folder):
+    """With a booking for tomorrow, and one for which az2 has no host."""
+    rules = {
+        "failureDomainLabel": "rack",
+        "failureDomains": [{"name": "r2", "weight": 2.5}, {"name": MARKUP, "unavailable": "Flooded."}],
+        "pools": [{"id": "db", "k": 1}, {"id": "misspelt", "k": 1}],
+    }
+    (folder / "config.json").write_text(json.dumps(rules))
+    exporter = Service(folder / "log", *run_arguments(folder, racked_fleet()), "--config", folder / "config.json")
+    try:
+        settled(exporter)
+        with closing(SQLiteStore(folder / "state")) as store:
+            desk = Desk(store, "the test's folder", time.time())
+            desk.book("b1", Terms(start=timestamp(time.time() + 86400), length="1h", note="Tomorrow"))
+            desk.book("c1", Terms(length="1h", note=MARKUP))
+        exporter.until(lambda: len(exporter.api("bookings")) == 2)
+    except BaseException:
+        exporter.stop()
+        raise
+    return exporter

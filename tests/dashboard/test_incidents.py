@@ -5,18 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.browser import Visitor
+from tests.dashboard.browser import SHOWS_GREEN, Visitor
 from tests.dashboard.services import dashboard_of, run_arguments, settled, start_demo
 from tests.support.fleets import simple, vm, with_vms, write
-
-# Any colour in use, on an element, its marker or the graph's nodes, in which green stands out.
-SHOWS_GREEN = """() => {
-  const elements = [...document.querySelectorAll("main *")];
-  const styles = elements.flatMap((e) => [getComputedStyle(e), getComputedStyle(e, "::before")]);
-  const nodes = document.querySelector("#graph canvas") ? sparehost.graph.nodes.map((n) => n.color.background) : [];
-  const colours = [...styles.map((s) => s.color + s.backgroundColor + s.backgroundImage), ...nodes].join();
-  return [...colours.matchAll(/rgba?\\((\\d+), (\\d+), (\\d+)/g)].some(([, r, g, b]) => g - r > 30 && g - b > 30);
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +53,17 @@ def test_a_failed_host_comes_first_with_its_landing_and_what_to_do(visitor, demo
     expect(page.locator(".urgent")).to_contain_text("Make sure that the host is fenced")
     inject(page, "Recover a host")
     expect(page.locator(".urgent")).to_have_count(0)
+
+
+def test_a_failed_spare_shows_as_broken_and_leaves_the_list_of_spares(visitor):
+    page = visitor.open("spares")
+    spare = page.locator(".spares").get_by_role("link", name="az3-gen-21")
+    expect(spare).to_be_visible()
+    inject(page, "Fail a spare", "az3-gen-21")
+    expect(page.locator(".events")).to_contain_text("az3-gen-21 reservation active → broken")
+    expect(spare).to_have_count(0)
+    inject(page, "Recover a host", "az3-gen-21")
+    expect(page.locator("#fault-result")).to_contain_text("az3-gen-21 is up")
 
 
 def test_a_refresh_keeps_the_zoom_of_a_chart_the_scroll_and_half_typed_text(visitor):
@@ -113,6 +115,9 @@ def test_an_old_plan_is_said_on_every_page_and_nothing_is_green(visitor, demo):
         "troubleshooting",
         "host?name=az1-gen-05",
         f"partition?id={partition}",
+        "spares",
+        "pools",
+        "what-if?fail=az1-gen-05",
     ):
         expect(visitor.open(path).locator("#banner")).to_contain_text("The plan is old")
         assert not page.evaluate(SHOWS_GREEN)

@@ -4,7 +4,6 @@ import csv
 import json
 from contextlib import closing
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 import msgspec
 import pytest
@@ -19,48 +18,20 @@ from sparehost_dashboard.faults import LABELS
 from sparehost_dashboard.feed import Feed
 from sparehost_dashboard.graph.scene import SHAPES
 from sparehost_dashboard.headline import headline
-from sparehost_dashboard.pages import render
-from sparehost_dashboard.urls import View, url
+from sparehost_dashboard.pages import NAVIGATION, render
+from sparehost_dashboard.urls import url
 from sparehost_dashboard.words import share
 from tests.dashboard.services import FORMULAS, ODD_NAMES, pinned, run_arguments, settled, with_hosts
+from tests.dashboard.text import parts, said, text, view_of
 from tests.support.fleets import numbered, reserved, simple, vm, with_state, with_vms, write
 from tests.support.waiting import free_port
 
-PAGES = ("", "graph", "unprotected", "troubleshooting", "host?name=a", "partition?id=p", "search?q=a")
-
-
-def parts(content):
-    if isinstance(content, list | tuple):
-        for item in content:
-            yield from parts(item)
-    elif content is not None:
-        yield content
-        yield from parts(getattr(content, "children", None))
-
-
-def text(content):
-    return " ".join(part for part in parts(content) if isinstance(part, str))
-
-
-def view_of(link):
-    return View.parse(urlsplit(link.removeprefix("./")).path, urlsplit(link).query)
-
-
-def said(reading, link):
-    return text(render(reading, view_of(link)).sections)
+PAGES = (*NAVIGATION, "host?name=a", "partition?id=p", "search?q=a", "domain?name=r", "what-if?fail=a")
 
 
 def scene(reading, link):
     drawn = parts(render(reading, view_of(link)).sections)
     return json.loads(next(getattr(part, "data-scene") for part in drawn if hasattr(part, "data-scene")))
-
-
-@pytest.fixture
-def feed_of():
-    clients = []
-    yield lambda address: Feed(clients.append(ExporterClient(address)) or clients[-1])
-    for client in clients:
-        client.close()
 
 
 @pytest.fixture(scope="module")
@@ -189,8 +160,16 @@ def test_no_symptom_leaves_the_headline_green_or_goes_without_a_banner(start, tm
 def test_one_vm_without_cover_keeps_the_headline_from_green_though_no_host_is_at_risk(reading):
     hosts, vms = (dict.fromkeys(Status, 0) | {Status.PROTECTED: 2, Status.SPARE: 1} for _ in range(2))
     total = msgspec.structs.replace(reading.snapshot.total, hosts=hosts, vms=vms, protected_vms=2)
-    told = headline(reading, replace(reading.snapshot, total=total))
+    told = headline(reading, replace(reading.snapshot, total=total, hosts={}))
     assert (told.tone, told.text) == (Status.PENDING, "No host is down, but 1 VM is not protected.")
+
+
+def test_the_headline_does_not_deny_that_an_empty_host_is_down(reading):
+    hosts = dict.fromkeys(Status, 0) | {Status.UNPROTECTED: 1}
+    total = msgspec.structs.replace(reading.snapshot.total, hosts=hosts, vms=hosts, protected_vms=0)
+    fallen = msgspec.structs.replace(reading.snapshot.hosts["fallen"], status=Status.IDLE, vms=0)
+    told = headline(reading, replace(reading.snapshot, total=total, hosts={"fallen": fallen}))
+    assert told.text == "No host with VMs is down, but 1 VM is not protected."
 
 
 def test_the_overview_says_that_a_vm_may_not_arrive_on_its_spare(start, tmp_path, feed_of):

@@ -8,6 +8,7 @@
   let waiting = true;
   let shownUrl = null;
   let shownPage = null;
+  let picking = false;
 
   function ask() {
     waiting = true;
@@ -31,6 +32,9 @@
     if (sought) sought.scrollIntoView({ block: "center" });
     else if (page !== shownPage && !history.state?.visited) scrollTo(0, 0);
     if (shownPage !== null && page !== shownPage) document.getElementById("content").focus({ preventScroll: true });
+    // The field is drawn anew with each name that it takes, and the next may follow at once.
+    if (picking) document.querySelector(".picker input")?.focus({ preventScroll: true });
+    picking = false;
     history.replaceState({ visited: true }, "");
     shownPage = page;
   }
@@ -82,6 +86,7 @@
       if (value.trim()) url.searchParams.set(name, value.trim());
       else url.searchParams.delete(name);
     }
+    picking = !!event.target.closest(".picker");
     go(url);
   });
 

@@ -4,6 +4,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from sparehost.errors import ExporterError
+from sparehost.model.fleet import HostState
 from sparehost.report.activity import Event
 from sparehost.report.details import HostDetail, LinkDetail, Outcome, StepResult, VMDetail
 from sparehost.report.reasons import REASONS
@@ -51,7 +52,8 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         return Page(name, [heading([name, badge(verdict.status)], above="Host"), last])
     lead = as_known(detail.headline, reading.stale)
     in_graph = url("graph", partition=detail.verdict.partition, q=None if detail.verdict.partition else name)
-    ways_on = [button("What if it fails?", url("what-if", fail=name)), button("Show in the graph", in_graph)]
+    what_if = None if detail.verdict.state is HostState.DOWN else button("What if it fails?", url("what-if", fail=name))
+    ways_on = [what_if, button("Show in the graph", in_graph)]
     history = reading.recent("events", list[Event], host=name, limit=_MOST_EVENTS)
     sections = [
         heading(
@@ -62,6 +64,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
             "Its way through the steps", html.Ol([_step(s, detail) for s in detail.steps], className="way"), kind="wide"
         ),
         _facts(detail, reading.now),
+        _domain(detail, reading.stale),
         card(
             "Could it fail over to another host?",
             form(view.changed(), "to", "Name of the other host", view["to"], "Check"),
@@ -69,7 +72,6 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         ),
         _pair(reading, name, view["to"].strip()),
         _spares(detail, view, reading.now),
-        _domain(detail, reading.stale),
         *(drain_card(reading, detail.verdict.partition, name) if detail.reservation else ()),
         _vms(detail, view),
         card("History", event_list(history, reading.now, with_hosts=False)),

@@ -83,7 +83,7 @@ def _row(name: str, pool: Pool) -> Row:
     what_if = [" ", html.A("What if?", href=url("what-if", **scenario))] if pool.violated else []
     return Row(
         [
-            [html.Span(name, className="name"), html.P(pool.policy, className="soft")],
+            [html.Span(name, className="name"), html.P(pool.policy, className="soft tight")],
             _state(pool),
             f"{pool.members:,}",
             _most(pool.max_on_one_host, pool.host_limit, host_link(host)) if host else None,

@@ -44,9 +44,8 @@ class Choice(NamedTuple):
 
 
 def picker(choice: Choice, snapshot: Snapshot) -> list[Component]:
-    field = form(choice.url, "q", "Hosts or a domain, or a part of a name", choice.sought, "Add")
-    # A new key empties the field once its names have been taken.
-    question = card("What fails?", html.Div(field, key=choice.url, className="picker"), kind="question")
+    field = form(choice.url, "q", "Host or domain, or a part of it", choice.sought, "Add")
+    question = card("What fails?", html.Div(field, className="picker"), kind="question")
     rows = [_chosen(choice), *(_offers(choice, snapshot) if choice.sought else ())]
     return [question, html.Section(rows, className="card answer picker", role="status")]
 

@@ -5,7 +5,7 @@ from dash.development.base_component import Component
 
 from sparehost.report.reasons import REASONS, Reason
 from sparehost.report.report import Status
-from sparehost.report.whatif import PoolLoss, Simulation
+from sparehost.report.whatif import EXCLUDED, PoolLoss, Simulation
 from sparehost.text import counted, listed
 from sparehost_dashboard.feed import Reading
 from sparehost_dashboard.tables import Column, Row, paged, table
@@ -14,6 +14,13 @@ from sparehost_dashboard.widgets import Content, card, host_link, host_links, pi
 from sparehost_dashboard.words import as_known
 
 _HOSTS_ON_A_PAGE, _POOLS_ON_A_PAGE, _MOST_NAMED = 20, 10, 8
+# The usual titles of two reasons would read as if the simulated failure had happened.
+_TITLES: dict[str, str] = {
+    **{reason: entry.title for reason, entry in REASONS.items()},
+    Reason.SPARE_IN_USE: "No spare would be left for it",
+    Reason.SPARE_BROKEN: "Its spares would be out of service",
+    EXCLUDED: "It is excluded",
+}
 
 
 def sections(reading: Reading, simulation: Simulation, view: View) -> list[Component | None]:
@@ -60,9 +67,8 @@ def _hosts(simulation: Simulation, view: View) -> Component | None:
 
 def _why(simulation: Simulation, host: str) -> Content:
     if stranding := simulation.stranded.get(host):
-        known = stranding.reason in REASONS
-        title = html.P(html.B(REASONS[Reason(stranding.reason)].title)) if known else None
-        return [title, html.P(stranding.evidence, className="soft" if known else "")]
+        title = _TITLES.get(stranding.reason, stranding.reason)
+        return [html.P(html.B(title)), html.P(stranding.evidence, className="soft")]
     if stuck := simulation.left_behind.get(host):
         vms = listed([f"{vm} ({obstacle})" for vm, obstacle in stuck.items()])
         return [

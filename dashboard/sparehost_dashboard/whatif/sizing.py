@@ -6,6 +6,7 @@ from dash import dcc, html
 from dash.development.base_component import Component
 
 from sparehost.report.whatif import Cost, PartitionSizing, Sizing
+from sparehost.text import shortened
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.tables import Column, Row, paged, table
 from sparehost_dashboard.urls import View, url
@@ -62,7 +63,7 @@ def _partitions(sizing: Sizing, snapshot: Snapshot, view: View) -> Component | N
     def row(p: PartitionSizing) -> Row:
         name = partition_link(p.id) if p.id in snapshot.partitions else p.id
         changes = (_change(shown(p.today) if p.today else "none", shown(p.proposed)) for shown in _FIGURES.values())
-        return Row([name, f"{p.hosts:,}", *changes])
+        return Row([[name, html.P(shortened(p.description, 80), className="soft")], f"{p.hosts:,}", *changes])
 
     if not sizing.partitions:
         return None

@@ -14,7 +14,8 @@ from sparehost_dashboard.widgets import Content, advice, card, note
 from sparehost_dashboard.words import as_known
 
 _MOST_RISKS = 5
-_FIGURES = ("VMs", "Stranded VMs", "Stranded hosts", "VMs left behind", "Pools hurt")
+_FIGURES = ("VMs", "Stranded VMs", "Stranded hosts", "Stuck VMs", "Pools over limit")
+_KEY = "What each failure adds to the harm done already. A stuck VM would not arrive even with a spare."
 
 
 def sections(reading: Reading, worst: WorstCases) -> list[Component | None]:
@@ -39,9 +40,7 @@ def _case(reading: Reading, noun: str, parameter: str, simulation: Simulation, r
         f"The worst {noun} to lose is {ranking[0].name}",
         html.P(as_known(simulation.summary, reading.stale), className="remedy"),
         table(columns, map(row, ranking[:_MOST_RISKS]), f"worst-{noun}s"),
-        note("The table counts only what each failure adds to the harm done already.")
-        if simulation.already_down
-        else None,
+        note(_KEY),
         aside=link("See who lands where", ranking[0]),
         kind=f"problem {tone(reading, simulation)}",
     )

@@ -66,7 +66,7 @@ class Faults:
     def _fail_booked_host(self, host: str) -> str:
         self._require(host, "booked", targets.booked)
         self._cloud.set_state(host, HostState.DOWN)
-        return f"The booked host {host} is down. Fail another, and a small partition has none left to give."
+        return f"The booked host {host} is down. Its booking gets another in time, or is degraded if none is left."
 
     def _flap(self, host: str) -> str:
         self._cloud.flap(host)
