@@ -19,27 +19,27 @@ def check_soundness(document, report):
 
 
 def figures():
-    seconds, too_slow = {}, 0
+    costs, too_slow = [], 0
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder))
         for family in EXPLOSIVE:
             for name, setup in SETUPS.items():
                 bench.load(document := explosive_fleet(family, name))
-                if not seconds:
+                if not costs:
                     bench.run(bench.plan)  # Leaves the bytecode.
-                seconds[f"{family}; {name}"] = bench.run(bench.plan).wall
+                costs.append(bench.run(bench.plan))
                 check_soundness(document, bench.result)
                 if not setup.empty:
                     # The kernel's count of CPU time is coarse, so it gets a second more.
                     literal = bench.run(bench.baseline, MOST_SECONDS + 1)
                     too_slow += literal is None or literal.cpu > MOST_SECONDS
-    slowest = max(seconds, key=seconds.get)
+    wall, cpu = max(cost.wall for cost in costs), max(cost.cpu for cost in costs)
     yield Figure(
-        f"{len(seconds)} fleets of 200 hosts, built to explode the number of cliques",
-        f"all sound; **{seconds[slowest]:.2f} s** at worst ({slowest})",
+        f"{len(costs)} fleets of 200 hosts, built to explode the number of cliques",
+        f"all sound; at worst **{wall:.2f} s**, and {cpu:.2f} s of CPU",
         f"the baseline: not done after {MOST_SECONDS} s in {too_slow} of {len(EXPLOSIVE)} families",
         f"sound, in under {MOST_SECONDS} s",
-        seconds[slowest] < MOST_SECONDS,
+        wall < MOST_SECONDS,
     )
 
 
