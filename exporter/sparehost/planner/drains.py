@@ -2,9 +2,10 @@
 
 import heapq
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from sparehost.model.fleet import VM, Resources, VMState
+from sparehost.model.fleet import VM, Flavor, Resources, VMState
 from sparehost.model.hostset import has
 from sparehost.model.mobility import not_migratable
 from sparehost.model.sizes import flavor_size, other_resources
@@ -35,9 +36,11 @@ class Room:
             for i in positions
             if i is not None and has(links.targets, i) and not has(links.doubtful, i)
         }
-        names = (links.hosts[i].name for i in self._free)
+        names = (links.hosts[i].name for i in self._free if links.workloads[i].own_count < links.vm_count(i))
         self._bound_for = {vm.id: name for name in names for vm in links.fleet.vms[name] if vm.shadow}
         """VMs that are on their way to a member, and take room there already."""
+        self._queues: dict[int, list[tuple[int, int]]] = {}
+        """The heap of the last placement, if it succeeded, for the next spare to go on with."""
 
     def empty(self, spare: str) -> Placement:
         """Place all the VMs of a spare, or none."""
@@ -65,8 +68,8 @@ class Room:
 
     def _place_all(self, vms: Sequence[VM], *, roomiest_first: bool) -> Placement:
         sign = -1 if roomiest_first else 1
-        queue = [(sign * free["memory"], host) for host, free in self._free.items()]
-        heapq.heapify(queue)
+        queue = self._queues.get(sign) or sorted((sign * free["memory"], host) for host, free in self._free.items())
+        self._queues = {}
         placed: list[tuple[VM, int]] = []
         for vm in vms:
             passed_over = []
@@ -87,6 +90,7 @@ class Room:
             heapq.heapreplace(queue, (sign * self._free[host]["memory"], host))
             for entry in passed_over:
                 heapq.heappush(queue, entry)
+        self._queues = {sign: queue}
         return Placement([(vm, self._links.hosts[host].name) for vm, host in placed])
 
     def _takes(self, host: int, vm: VM) -> bool:
@@ -106,4 +110,9 @@ class Room:
 
 
 def _needs(vm: VM) -> Resources:
-    return {**flavor_size(vm.kind.flavor), **other_resources(vm.kind.flavor)} if vm.kind else {"memory": 0}
+    return _flavor_needs(vm.kind.flavor) if vm.kind else {"memory": 0}
+
+
+@lru_cache(maxsize=4096)
+def _flavor_needs(flavor: Flavor) -> Resources:
+    return {**flavor_size(flavor), **other_resources(flavor)}
