@@ -10,6 +10,8 @@ from typing import NamedTuple
 from unittest import mock
 
 from sparehost.metrics.monitor import Method, MonitorMetrics
+from sparehost.model.fleet import RACK_LABEL
+from sparehost.model.pools import PoolRule
 from sparehost.monitor.attachment import Monitor
 from tests.support.fleets import host, reserved, vm
 from tests.support.processes import Metrics
@@ -19,17 +21,22 @@ OWN_PREFIXES = ("sparehost_", "cortex_failover_")
 
 TROUBLED_FLEET = {
     "hosts": [
-        *(host(name) for name in ("a1", "a2", "a3")),
+        *(host(name, labels={RACK_LABEL: "r1"}) for name in ("a1", "a2", "a3")),
         host("big", memory="4Ti"),
         host("b1", zone="az2", state="down"),
         *(host(name, zone="az2") for name in ("b2", "b3", "b4")),
         *(host(name, zone="az3", state="down") for name in ("c1", "c2", "c3")),
         host("c4", zone="az3"),
     ],
-    "vms": [vm(name) for name in ("a1", "a2", "big", "b1", "b2", "b4", "c1", "c2", "c3")],
+    "vms": [
+        *(vm(name, serverGroup="web") for name in ("a1", "a2")),
+        *(vm(name) for name in ("big", "b1", "b2", "b4", "c1", "c2", "c3")),
+    ],
+    "serverGroups": [{"id": "web", "policy": "anti-affinity"}],
     "reservations": [reserved("b3", ["b1", "b2", "b4"])],
 }
-"""It gives every family a series: az1 has an unprotected host, az2 a down one, and az3 is frozen."""
+"""It gives every family a series: az1 has an unprotected host and a pool in one rack, az2 a down host,
+and az3 is frozen."""
 
 
 class Family(NamedTuple):
@@ -42,9 +49,10 @@ class Family(NamedTuple):
 def exposition():
     # The fleet's troubles are no news to someone who runs `make generate`.
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(logging, "lastResort", logging.NullHandler()):
-        rig = Rig(Path(folder), TROUBLED_FLEET)
+        rig = Rig(Path(folder), TROUBLED_FLEET, pools=(PoolRule("web", k=1),))
         with closing(rig.store):
             rig.run_pass()
+            rig.book("a1")
             return (rig.controller.metrics() + Monitor(MonitorMetrics(list(Method))).metrics()).decode()
 
 
