@@ -90,3 +90,10 @@ def test_a_variable_may_end_with_a_line_break(load):
 def test_a_zero_byte_is_refused_before_it_reaches_a_path(load):
     with pytest.raises(InputError, match="stateDir: holds a zero byte"):
         load('stateDir: "a\\0"')
+
+
+def test_only_a_path_may_hold_bytes_that_are_not_utf8(load):
+    assert load("", {"state_dir": ["caf\udce9"]}).state_dir.name == "caf\udce9"
+    for name in ("failure_domain_label", "zones", "host_selector"):
+        with pytest.raises(InputError, match="not UTF-8"):
+            load("", {name: ["a=caf\udce9"]})

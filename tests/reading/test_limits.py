@@ -18,6 +18,7 @@ from sparehost.api.app import LARGEST_REQUEST
 from sparehost.config.load import LARGEST_CONFIGURATION
 from sparehost.control.memory import MEMORY_KEY
 from sparehost.errors import ExporterError, InputError
+from sparehost.kube import replies
 from sparehost.reading import documents, secret, yaml_text
 from sparehost.reading.bounded import TooLargeError
 from sparehost.scheduler.cortex import LARGEST_REPLY, PATH
@@ -206,6 +207,8 @@ def test_the_page_states_each_limit():
         "token": secret.LARGEST_SECRET,
         "reply from Cortex": LARGEST_REPLY,
         "reply from an exporter": client.LARGEST_REPLY,
+        "reply from the Kubernetes": replies.LARGEST_REPLY,
+        "event of a watch": replies.LARGEST_EVENT,
         "headers": serving.LARGEST_HEADERS,
         "body to the API": LARGEST_REQUEST,
         "body that no route reads": serving.LARGEST_BODY,

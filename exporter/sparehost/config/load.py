@@ -1,6 +1,7 @@
 """Flags beat variables, which beat the file."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ _CORTEX_KEYS = {
 }
 _CORTEX_MARKS = ("conf", "failover", "failoverhost", "enabledControllers")
 _CORTEX_CONTROLLER = "failover-host-reservations-controller"
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _BY_KEY = {option.key: option for option in OPTIONS.values()}
 
 
@@ -57,6 +59,9 @@ def _parse(option: Option, texts: Sequence[str], place: str, base: Path = Path()
         values = [option.parse(text) for text in (texts if _is_list(option) else texts[-1:])]
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+    # Only a path may hold bytes that are not UTF-8, which arrive as surrogates.
+    if any(_SURROGATE.search(text) for text in texts) and not any(isinstance(value, Path) for value in values):
+        raise InputError(f"{place}: holds bytes that are not UTF-8")
     values = [base / value if isinstance(value, Path) else value for value in values]
     return tuple(values) if _is_list(option) else values[0]
 
