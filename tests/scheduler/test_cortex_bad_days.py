@@ -107,21 +107,8 @@ def test_unknown_hosts_beside_the_real_ones_change_nothing(rig, cortex):
     assert protected(rig) == numbered(SMALL) and not reservation_writes(rig)
 
 
-NO_HOST = pytest.mark.parametrize("hosts", [None, ["e.example.com", "h00.example.com"]], ids=["none", "unknown"])
-
-
-@NO_HOST
-def test_no_host_for_anything_in_a_small_zone_protects_nobody_until_it_mends(rig, cortex, hosts):
-    cortex.interfere = lambda _: (200, json.dumps({"hosts": hosts}))
-    rig.run_pass()
-    assert protected(rig) == []
-    cortex.mend()
-    rig.run_pass()
-    assert (protected(rig), rig.phases) == (numbered(SMALL), {"e": "active"})
-
-
-@NO_HOST
-@pytest.mark.parametrize("size", [LARGE])
+@pytest.mark.parametrize("size", [1, SMALL, LARGE])
+@pytest.mark.parametrize("hosts", [None, ["e.example.com", "h00.example.com"]], ids=["none", "unknown"])
 @pytest.mark.parametrize("restarted", [False, True])
 def test_no_host_for_anything_protects_nobody_and_loses_no_reservation(rig, cortex, size, hosts, restarted):
     cortex.interfere = lambda _: (200, json.dumps({"hosts": hosts}))

@@ -1,12 +1,10 @@
 """The bookings in the state store. Only `sparehost book` writes them; the exporter reads."""
 
 from collections.abc import Callable
-from types import SimpleNamespace
-from typing import cast
 
 from sparehost.model.booking import Booking
 from sparehost.store.base import StateStore
-from sparehost.store.documents import load, pack
+from sparehost.store.documents import load, pack, unpack
 
 BOOKINGS_KEY = "bookings"
 
@@ -20,9 +18,7 @@ def change_bookings(state: StateStore, now: float, edit: Callable[[list[Booking]
     """Those that have ended are dropped on the way. If `edit` raises, nothing changes."""
 
     def rewrite(content: bytes | None) -> bytes | None:
-        bookings = edit(
-            [b for b in stored_bookings(cast(StateStore, SimpleNamespace(load=lambda _: content))) if b.ends_at > now]
-        )
+        bookings = edit([b for b in unpack(content, BOOKINGS_KEY, list[Booking]) or () if b.ends_at > now])
         return pack(bookings) if bookings else None
 
     state.change(BOOKINGS_KEY, rewrite)

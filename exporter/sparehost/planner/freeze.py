@@ -58,12 +58,20 @@ def cover_freezes(links: Links, stored: Spares, planned: Spares) -> dict[str, Fr
         if _most(losing, total, LEAST_LOST):
             detail = f"the plan would take a ready spare from {losing} of its {total} protected hosts"
             freezes[zone] = Freeze(FreezeCause.COVER_LOST, detail)
+        elif losing and _accepts_nothing(links, zone):
+            freezes[zone] = Freeze(FreezeCause.COVER_LOST, "the scheduler accepts none of its VMs on any host")
     return freezes
 
 
 def freeze_sentence(freezes: Mapping[str, Freeze]) -> str | None:
     sentences = [f"Zone {zone} is frozen: {freezes[zone].detail}." for zone in sorted(freezes)]
     return " ".join(sentences) or None
+
+
+def _accepts_nothing(links: Links, zone: str) -> bool:
+    """Not even on the hosts that run them, which is no answer to trust in a zone of any size."""
+    answers = [hosts for kind, hosts in links.answers.accepted.items() if kind.zone == zone]
+    return links.answers.scheduler != "builtin" and bool(answers) and not any(answers)
 
 
 def _most(part: int, whole: int, least: int) -> bool:

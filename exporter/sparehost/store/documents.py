@@ -19,7 +19,10 @@ def pack(value: object) -> bytes:
 
 
 def load(state: StateStore, key: str, shape: type[_T]) -> _T | None:
-    content = state.load(key)
+    return unpack(state.load(key), key, shape)
+
+
+def unpack(content: bytes | None, key: str, shape: type[_T]) -> _T | None:
     try:
         return None if content is None else msgspec.json.decode(gunzip(content, LARGEST_UNPACKED), type=shape)
     except (InputError, TypeError, RecursionError, UnicodeDecodeError, msgspec.DecodeError) as error:
