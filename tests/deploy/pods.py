@@ -40,6 +40,7 @@ class Pod:
         self.arguments = [self._localized(argument) for argument in self.container["args"]]
         variables = {v["name"]: self._localized(v["value"]) for v in self.container.get("env", ()) if "value" in v}
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder / "nowhere")} | variables
+        self.environment |= {name: value for name, value in os.environ.items() if name == "PYTHONPYCACHEPREFIX"}
         self.command = (sys.executable, "-c", _IN_POD, str(folder / "account"))
         if spec.get("automountServiceAccountToken", True):
             self._mount_account(spec["serviceAccountName"], folder / "account")

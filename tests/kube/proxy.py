@@ -70,6 +70,10 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle(self):
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
     def _handle(self):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request, fault = Request(self.command, urlsplit(self.path).path, "watch=true" in self.path), self.proxy.fault

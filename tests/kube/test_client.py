@@ -12,6 +12,8 @@ from sparehost.kube.client import Cluster
 from sparehost.kube.kinds import HYPERVISORS
 from sparehost.kube.lease import Lease
 from sparehost.kube.watch import Watched
+from sparehost.model.reservation import Phase, Reservation
+from sparehost.store.kubernetes import KubernetesReservations
 from tests.kube.proxy import Reply, refusal
 from tests.support.apiserver import LEASE, STATE
 from tests.support.fleets import populate
@@ -84,6 +86,19 @@ def test_a_write_whose_reply_is_lost_is_not_sent_twice(proxy, connection):
     with pytest.raises(ClusterError, match="cannot reach"):
         connection.request("PUT", STATE, {})
     assert len(seen) == 1
+
+
+def test_a_claim_that_is_restored_only_in_part_is_still_a_claim(proxy, connection):
+    claim = Reservation("failover-host-e", "e", ("a",), phase=Phase.IN_USE, claimed_by="a", since=0)
+    proxy.fault = lambda request: refusal(500) if request.path.endswith("/status") else None
+    with closing(KubernetesReservations(connection)) as store:
+        with pytest.raises(ClusterError):
+            store.create(claim)
+        [found] = store.reservations()
+        assert (found.phase, found.claimed_by, found.intact) == (Phase.IN_USE, "a", False)
+        proxy.fault = None
+        mended = store.update(found)
+        assert (mended.phase, mended.claimed_by, mended.intact) == (Phase.IN_USE, "a", True)
 
 
 def test_a_copy_is_not_trusted_right_after_a_long_pause(cluster, proxy, connection, monkeypatch):

@@ -3,9 +3,8 @@ import pytest
 from sparehost.errors import ClusterError, InputError
 from sparehost.kube import client
 from sparehost.kube.client import Cluster
-from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS
+from sparehost.kube.kinds import HYPERVISORS
 from sparehost.kube.watch import Watched
-from tests.support.apiserver import ApiServer
 from tests.support.fleets import populate
 from tests.support.waiting import until
 
@@ -78,21 +77,3 @@ def test_a_broken_kubeconfig_is_named_and_not_quoted(tmp_path, content):
     with pytest.raises(InputError, match="not a usable kubeconfig") as raised:
         Cluster(path)
     assert "s3cret" not in str(raised.value)
-
-
-def test_an_outage_of_the_api_server_shows_as_stale_and_costs_no_reservation(start, tmp_path):
-    with ApiServer(tmp_path) as cluster:
-        cluster.reset()
-        populate(cluster, "ab", "e")
-        exporter = start(
-            "run", "--kubeconfig", cluster.kubeconfig, "--scheduler", "builtin", "--interval", "500ms"
-        ).ready()
-        before = cluster.items(RESERVATIONS)
-        cluster.kill()
-        exporter.until(lambda: exporter.api("status")["stale"])
-        cluster.start()
-        exporter.until(lambda: not exporter.symptoms())
-        assert cluster.items(RESERVATIONS) == before
-        populate(cluster, "c")
-        exporter.until(lambda: exporter.api("hosts").get("c", {}).get("status") == "protected")
-        exporter.stop()

@@ -1,12 +1,15 @@
 """One suite for both stores."""
 
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import pytest
 from msgspec.structs import replace
 
-from sparehost.errors import ConflictError
+from sparehost.errors import ConflictError, StoreError
 from sparehost.kube.client import Cluster
+from sparehost.kube.kinds import RESERVATIONS
+from sparehost.kube.reservations import DOMAIN_KEY
 from sparehost.model.reservation import Breakage, Phase, Reservation, reservation_name
 from sparehost.store.kubernetes import ConfigMapState, KubernetesReservations
 from sparehost.store.sqlite import SQLiteStore
@@ -73,6 +76,16 @@ def test_any_host_name_can_be_reserved(store, target):
     assert not store.reservations()
 
 
+@pytest.mark.parametrize("domain", ["r1", "Rack 7/B", "-edge-", "机架", "<b>'\"", "x" * 300])
+def test_a_reservation_carries_its_domain_whatever_the_name(connect, domain):
+    ours, theirs = connect()[0], connect()[0]
+    ours.create(example(domain=domain))
+    assert unversioned(theirs.reservations()) == [example(domain=domain)]
+    for other in ("r2", ""):
+        ours.update(replace(ours.reservations()[0], domain=other))
+        assert unversioned(ours.reservations()) == [example(domain=other)]
+
+
 def test_reads_are_in_name_order_and_show_our_own_writes_at_once(store):
     for target in "cab":
         store.create(example(target))
@@ -127,3 +140,37 @@ def test_state_is_kept_by_key(connect):
     assert (theirs.load("one"), ours.load("two")) == (b"\0\xff", b"2")
     ours.save("one", None)
     assert (theirs.load("one"), theirs.load("two")) == (None, b"2")
+
+
+def test_no_change_is_lost_among_concurrent_writers(connect):
+    def append(state, letter):
+        for _ in range(8):
+            state.change("list", lambda before: (before or b"") + letter)
+
+    states = [connect()[1] for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(append, states, [b"a", b"b", b"c", b"d"]))
+    assert sorted(states[0].load("list")) == sorted(b"abcd" * 8)
+
+
+def test_reservations_can_be_selected_by_domain_and_a_lost_label_is_noticed(cluster):
+    with closing(Cluster(cluster.kubeconfig)) as connection, closing(KubernetesReservations(connection)) as store:
+        for target, domain in (("b", "r1"), ("d", "r2")):
+            store.create(example(target, domain=domain))
+        selected = cluster.find(f"{RESERVATIONS.path}?labelSelector={DOMAIN_KEY}=r1")["items"]
+        assert [item["spec"]["targetHost"] for item in selected] == ["b"]
+        cluster.patch(RESERVATIONS, "failover-host-b", metadata={"labels": {DOMAIN_KEY: None}})
+        assert not store.reservations()[0].intact
+        assert store.update(store.reservations()[0]).intact
+
+
+def test_a_shard_neither_sees_nor_writes_the_reservations_of_another(cluster):
+    with ExitStack() as stack:
+        connections = [stack.enter_context(closing(Cluster(cluster.kubeconfig, shard=s))) for s in ("a", "b", "")]
+        a, b, unsharded = (stack.enter_context(closing(KubernetesReservations(c))) for c in connections)
+        created = a.create(example())
+        assert (b.reservations(), unsharded.reservations()) == ((), (replace(created, owned=False),))
+        for write in (b.update, b.delete, unsharded.update, unsharded.delete):
+            with pytest.raises(StoreError, match="belongs to the shard a"):
+                write(created)
+        assert a.reservations() == (created,)

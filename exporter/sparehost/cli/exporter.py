@@ -52,8 +52,8 @@ log = logging.getLogger(__name__)
 def run_exporter(settings: Settings) -> None:
     stop = stop_signal()
     with ExitStack() as stack:
-        controller: Controller
-        wiring = _in_scope(wire(settings, stack), settings, lambda: controller.passes)
+        controller: Controller | None = None
+        wiring = _in_scope(wire(settings, stack), settings, lambda: controller.passes if controller else ())
         attach_monitor(settings, wiring, stack)
         controller, keeper, dispatcher = Controller(wiring, settings), None, None
         if touches_nova(settings):

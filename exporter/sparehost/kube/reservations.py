@@ -20,6 +20,8 @@ OWNER_LABEL = "app.kubernetes.io/managed-by"
 LABELS = {TYPE_LABEL: "failover-host", OWNER_LABEL: "sparehost"}
 SHARD_LABEL = "sparehost/shard"
 PARTITION_ANNOTATION = "sparehost/partition"
+CLAIM_ANNOTATION = "sparehost/created-for"
+"""The status takes a second write. Should that fail, this tells that the reservation was created as a claim."""
 DOMAIN_KEY = "sparehost/failure-domain"
 """As a label, to select by. As an annotation, the exact name, which a label may not be able to hold."""
 
@@ -72,14 +74,15 @@ def read_reservation(resource: Fields) -> Reservation | None:
     true = {key for key, condition in conditions.items() if condition.text("status").lower() == "true"}
     decisive = conditions.get(IN_USE if IN_USE in true else ACTIVE) or Fields(None, "")
     breakage = None if true & {IN_USE, ACTIVE} else _BREAKAGES.get(decisive.text("reason"))
-    if IN_USE in true:
+    unfinished_claim = "" if conditions else metadata.section("annotations").text(CLAIM_ANNOTATION)
+    if IN_USE in true or unfinished_claim:
         phase = Phase.IN_USE
     elif ACTIVE in true:
         phase = Phase.ACTIVE
     else:
         phase = Phase.BROKEN if breakage else Phase.DESIGNATED
     details = spec.section("failoverHostReservation")
-    claimed_by = status.section("failoverHostReservation").text("sourceHost")
+    claimed_by = status.section("failoverHostReservation").text("sourceHost", unfinished_claim)
     domain = metadata.section("annotations").text(DOMAIN_KEY)
     return Reservation(
         name=reservation_name(target) if name == resource_name(reservation_name(target)) else name,
@@ -104,6 +107,7 @@ def read_reservation(resource: Fields) -> Reservation | None:
             and spec.text("schedulingDomain") == "nova"
             and not (spec.text("startTime") or spec.text("endTime"))
             and not {IN_USE, ACTIVE} <= true
+            and not unfinished_claim
         ),
         version=metadata.text("resourceVersion"),
         domain=domain,
@@ -135,6 +139,8 @@ def as_resource(reservation: Reservation, stored: Mapping[str, Any]) -> dict[str
     metadata["name"] = resource_name(reservation.name)
     metadata["labels"] = {**metadata.get("labels", {}), **LABELS}
     metadata["annotations"] = {**metadata.get("annotations", {}), PARTITION_ANNOTATION: reservation.partition}
+    if not stored and reservation.claimed_by:
+        metadata["annotations"][CLAIM_ANNOTATION] = reservation.claimed_by
     for section, value in (("labels", _label_value(reservation.domain)), ("annotations", reservation.domain)):
         metadata[section].pop(DOMAIN_KEY, None)
         if value:

@@ -72,12 +72,12 @@ class Watched(Generic[_T]):
         pause = 0.0
         while not self._stopped.wait(pause):
             try:
-                version = self._relist()
+                version, was_empty = self._relist()
                 # The short wait keeps a server that ends every watch at once from making us spin.
                 while not self._stopped.wait(0.1):
                     version, pause = self._follow(version), 0.0
                     # No event would ever tell of what a wrongly empty list has left out.
-                    if not self._items:
+                    if was_empty:
                         break
             except SparehostError as error:
                 self._fail(error)
@@ -87,20 +87,22 @@ class Watched(Generic[_T]):
                 self._fail(ClusterError(f"the watch of {self._kind.plural} failed: {error!r}"))
                 pause = _LONGEST_PAUSE
 
-    def _relist(self) -> str:
-        items, version = {}, ""
+    def _relist(self) -> tuple[str, bool]:
+        """The version to watch from, and whether the list was empty."""
+        items, version, is_empty = {}, "", True
         for page, version in list_pages(self._cluster, self._kind):  # noqa: B007
+            is_empty &= not page
             for resource in page:
                 if (item := self._read(fields_of(self._kind, resource))) is not None:
                     items[resource["metadata"]["name"]] = item
         # Had they really all been deleted, there would be nothing to lose by waiting for the next one.
-        if self._items and not items:
+        if self._items and is_empty:
             raise ClusterError(f"the cluster suddenly lists no {self._kind.kind}, after {len(self._items):,} before")
         with self._lock:
             self._revision += items != self._items
             self._items, self._error, self._heard_at = items, None, uptime()
         self._tried.set()
-        return version
+        return version, is_empty
 
     def _follow(self, since: str) -> str:
         version, started = since, uptime()

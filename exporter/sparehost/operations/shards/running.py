@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 
 from sparehost.control.wiring import Wiring
 from sparehost.errors import ConflictError, SparehostError, StoreError
@@ -21,8 +22,8 @@ _MOST_TRANSFER_ROUNDS = 5
 
 
 def as_shard(wiring: Wiring, shard: Shard, passes: Callable[[], Sequence[Pass]], *, adopt: bool) -> Wiring:
-    division = _Division(wiring, shard, adopt)
-    store = ShardStore(division, wiring, passes)
+    division = _Division(wiring, shard, passes, adopt)
+    store = ShardStore(division, wiring)
     return dataclasses.replace(
         wiring, inventory=ShardInventory(division, wiring.inventory), source=store, store=wiring.store and store
     )
@@ -31,10 +32,12 @@ def as_shard(wiring: Wiring, shard: Shard, passes: Callable[[], Sequence[Pass]],
 class _Division:
     """Works out the shard's part anew when the cloud or the store has changed. Each may fail without the other."""
 
-    def __init__(self, wiring: Wiring, shard: Shard, adopt: bool) -> None:
+    def __init__(self, wiring: Wiring, shard: Shard, passes: Callable[[], Sequence[Pass]], adopt: bool) -> None:
         self.shard = shard
-        self.arrivals: dict[str, float] = {}
-        """When each host became ours. Zero for those of the first fleet, and those that a plan has picked."""
+        self._newcomers: dict[str, Pass | None] = {}
+        """The hosts that have become ours since the first fleet, each with the last pass before that."""
+        self._ours: set[str] | None = None
+        self._passes = passes
         self._wiring = wiring
         self._lock = threading.RLock()
         self._listing: Listing | None = None
@@ -56,8 +59,7 @@ class _Division:
             inputs = holdings.others, holdings.guests
             if self._fleet is None or self._fleet[0] != inputs or whole is not self._whole:
                 fleet = self.shard.fleet(whole, holdings)
-                since = 0.0 if self._fleet is None else self._wiring.clock()
-                self.arrivals = {n: self.arrivals.get(n, since) for n in fleet.hosts if n not in holdings.others}
+                self._note_newcomers(fleet.hosts.keys() - holdings.others.keys())
                 unchanged = self._fleet is not None and fleet == self._fleet[1]
                 self._whole, self._fleet = whole, (inputs, self._fleet[1] if self._fleet and unchanged else fleet)
             return self._fleet[1]
@@ -70,6 +72,23 @@ class _Division:
             assert self._whole is not None
             listing = self._read_store()
             return self._divide(self._whole, listing), listing
+
+    def is_planned(self, host: str) -> bool:
+        """Whether the plan in force knows it. The first pass to end after it came may have begun without it."""
+        with self._lock:
+            if host not in self._newcomers:
+                return True
+            later = list(takewhile(lambda record: record is not self._newcomers[host], reversed(self._passes())))
+            return any(not record.aborted for record in later[:-1])
+
+    def _note_newcomers(self, ours: set[str]) -> None:
+        new = ours - self._ours if self._ours is not None else set()
+        staying = {host: before for host, before in self._newcomers.items() if host in ours}
+        self._newcomers, self._ours = staying | dict.fromkeys(new, next(reversed(self._passes()), None)), ours
+
+    def note_picked(self, host: str) -> None:
+        with self._lock:
+            self._newcomers.pop(host, None)
 
     def _read_store(self) -> Listing:
         source = self._wiring.source
@@ -106,11 +125,10 @@ class ShardInventory:
 
 
 class ShardStore:
-    def __init__(self, division: _Division, wiring: Wiring, passes: Callable[[], Sequence[Pass]]) -> None:
+    def __init__(self, division: _Division, wiring: Wiring) -> None:
         self._division = division
         self._store = wiring.store
         self._leadership = wiring.leadership
-        self._passes = passes
         self._slots: Sequence[Slot] = ()
         self.name = wiring.source.name
 
@@ -138,7 +156,7 @@ class ShardStore:
                     f"this exporter is no shard, and its scope overlaps the shard {listed(sorted(shards))}"
                 )
         created = self._store.create(reservation)
-        self._division.arrivals[created.target] = 0.0
+        self._division.note_picked(created.target)
         return created
 
     def update(self, reservation: Reservation) -> Reservation:
@@ -148,8 +166,7 @@ class ShardStore:
     def delete(self, reservation: Reservation) -> None:
         """A plan that was made without a host says nothing about the reservation that came with it."""
         assert self._store is not None
-        arrived = self._division.arrivals.get(reservation.target)
-        if arrived and not any(record.started_at > arrived and not record.aborted for record in self._passes()):
+        if not self._division.is_planned(reservation.target):
             raise ConflictError(f"{reservation.target} is newer than the plan")
         self._store.delete(reservation)
 
