@@ -149,3 +149,19 @@ def test_aggregates_give_every_label_that_a_domain_or_the_selector_uses(openstac
     domain = f'{{name: one, labels: {{feed: left, "{RACK_LABEL}": r1}}}}'
     fleet = read(cloud, failure_domains=[domain], host_selector=["team=blue"], failure_domain_label=["row"])
     assert fleet.hosts["a"].labels == {"rack": "r1", RACK_LABEL: "r1", "feed": "left", "team": "blue", "row": "7"}
+
+
+def test_a_host_whose_vm_is_replaced_during_a_reading_is_not_empty(openstack, cloud):
+    old, new, request = openstack.boot("a", openstack.flavor("m")), [], cloud.compute.request
+
+    def between_the_two(method, path, **options):
+        if path != MIDDLE:
+            return request(method, path, **options)
+        openstack.delete(old)
+        until(lambda: not openstack.placement("GET", f"/allocations/{old[0]}")["allocations"])
+        reply = request(method, path, **options)
+        new.extend(openstack.boot("a", "m"))
+        return reply
+
+    cloud.compute.request = between_the_two
+    assert [vm.id for vm in read(cloud).vms["a"]] == new

@@ -129,9 +129,12 @@ class Surveyor:
             if (others := {c for c in allocations_of(tree) if c not in servers or servers[c][HOST] != host})
         }
         guests: dict[str, dict[str, str | None]] = {}
+        occupied = {server[HOST] for server in servers.values()}
         # Those that have gone by now were deleted or had moved while the servers were read.
         for host, tree in (self._trees({host: roots[host] for host in suspects}) if suspects else {}).items():
-            still = suspects[host] & allocations_of(tree).keys()
+            # A newcomer waits for the next survey, unless its host would pass for empty.
+            present = set(allocations_of(tree))
+            still = suspects[host] & present if host in occupied else present
             moving = self._migrating(host, {consumer for consumer in still if consumer not in servers})
             guests[host] = {consumer: consumer if consumer in servers else moving.get(consumer) for consumer in still}
         return guests
