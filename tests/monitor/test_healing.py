@@ -50,7 +50,7 @@ def test_without_polling_a_forced_down_gives_a_new_reservation_and_a_false_notif
     broker.declare_queue("billing")
     cloud.force_down(spare)
     other = await_replacement(listening, spare)
-    assert listening.metrics().total(RECEIVED, result="accepted") == 1
+    listening.until(lambda: listening.metrics().total(RECEIVED, result="accepted") == 1)
     (novas,) = broker.take_all("billing")
     assert "service.update" in str(novas) and spare in str(novas)
 

@@ -99,7 +99,8 @@ class RabbitMQ:
     def declare_queue(self, name, exchange="nova"):
         with self.channel() as channel:
             channel.queue_delete(name)
-            channel.queue_declare(name, durable=True, auto_delete=False)
+            # As Nova declares its own, or it would drop its notifications.
+            channel.queue_declare(name, durable=False, auto_delete=False)
             channel.queue_bind(name, exchange, ROUTING_KEY)
 
     def publish(self, *bodies, exchange="nova", **properties):
