@@ -28,7 +28,7 @@ class _PlotlyCache(dict[str, bytes]):
             self[key] = content
 
 
-def create_app(client: ExporterClient, prefix: str = "/") -> WSGIApplication:
+def create_app(client: ExporterClient, patient_client: ExporterClient, prefix: str = "/") -> WSGIApplication:
     server = flask.Flask(__name__, static_folder=None)
     server.config.update(
         MAX_CONTENT_LENGTH=_LARGEST_REQUEST,
@@ -51,7 +51,7 @@ def create_app(client: ExporterClient, prefix: str = "/") -> WSGIApplication:
         shared_storage=None,
         enable_mcp=False,
     )
-    feed = Feed(client)
+    feed = Feed(client, patient_client)
     app.layout = shell.layout()
     shell.add_refresh_callback(app, feed, prefix)
     add_fault_callback(app, client)

@@ -17,6 +17,7 @@ from sparehost.report.domains import Domain
 from sparehost.report.pools import Pool
 from sparehost.report.report import Coverage, HostVerdict, PartitionReport, Spare, Status
 from sparehost.report.symptoms import Symptom
+from sparehost_dashboard.costly import Answer, CostlyQuestions
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ class Reading:
     """With an `error`, the status and the snapshot are the last that were heard."""
 
     client: ExporterClient
+    costly: CostlyQuestions
     status: ExporterStatus | None = None
     snapshot: Snapshot | None = None
     error: str | None = None
@@ -96,6 +98,12 @@ class Reading:
         known = self.answers.get((path, *query.items()))
         return self._fetch(path, shape, query) if known is None else cast(_T, known)
 
+    def ask_at_leisure(self, path: str, shape: type[_T], **query: str) -> Answer[_T] | None:
+        """For what is costly. The answer may be about an earlier report, or not there yet."""
+        if self.error is not None:
+            raise ExporterError(self.error)
+        return self.costly.ask(self.snapshot.revision if self.snapshot else None, path, shape, **query)
+
     def recent(self, path: str, shape: type[_T], **query: str | int) -> _T | None:
         """For what changes by itself. Falls back on the last answer, if there was one."""
         try:
@@ -116,10 +124,11 @@ class Reading:
 class Feed:
     """Shared by all browsers. It asks for the status each time, and for the report only when that has changed."""
 
-    def __init__(self, client: ExporterClient) -> None:
+    def __init__(self, client: ExporterClient, patient_client: ExporterClient | None = None) -> None:
+        """`patient_client` has a timeout long enough for the costly questions."""
         self._client = client
         self._lock = threading.Lock()
-        self._last = Reading(client)
+        self._last = Reading(client, CostlyQuestions(patient_client or client))
 
     def read(self) -> Reading:
         before = self._last
@@ -162,10 +171,9 @@ class Feed:
             setbacks = self._if_offered("setbacks", Setbacks)
             earlier, status = status, client.get("status", ExporterStatus)
             revision = status.revision if status.revision == earlier.revision else None
-            snapshot = status.total and Snapshot(
-                revision, status.total, status.zones, hosts, partitions, spares, domains, bookings, pools, setbacks
-            )
-        return Reading(client, status, snapshot, heard_at=time.monotonic())
+            parts = hosts, partitions, spares, domains, bookings, pools, setbacks
+            snapshot = Snapshot(revision, status.total, status.zones, *parts) if status.total else None
+        return Reading(client, before.costly, status, snapshot, heard_at=time.monotonic())
 
     def _if_offered(self, path: str, shape: type[_T], **query: str) -> _T:
         """During an upgrade the exporter may be the older one. Its verdicts must show all the same."""

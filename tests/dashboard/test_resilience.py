@@ -17,6 +17,7 @@ from tests.dashboard.services import MARKUP, run_arguments, settled
 from tests.dashboard.text import parts, said, view_of
 from tests.support.fleets import simple, with_state, write
 from tests.support.processes import sparehost
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ def with_snapshot(reading, **changes):
     ],
 )
 def test_a_page_says(reading, link, words):
-    assert words in plainly(reading, link)
+    until(lambda: words in plainly(reading, link), lambda: plainly(reading, link))
 
 
 def test_the_worst_come_first(reading):
@@ -93,6 +94,14 @@ def test_a_partition_shows_its_own_bookings_and_the_domains_of_its_spares(readin
     assert "degraded" not in page
 
 
+def test_a_booked_spare_counts_beside_those_that_the_partition_wants(reading):
+    regular = reading.snapshot.spares["a-spare"]
+    spares = {"a-spare": regular, "b1": msgspec.structs.replace(regular, host="b1", booking="night")}
+    page = plainly(with_snapshot(reading, spares=spares), url("partition", id=regular.partition))
+    assert "Spares ready 2 of 2" in page
+    assert "For the booking night" in page
+
+
 def test_a_booking_that_has_begun_without_its_spares_ready_is_not_green(reading):
     begun = msgspec.structs.replace(reading.snapshot.bookings[0], state=BookingState.ACTIVE)
     late, served = (
@@ -107,7 +116,7 @@ def test_a_simulation_is_green_only_if_every_vm_arrives_and_the_data_is_fresh(re
     cases = [(reading, "fail=b1"), (reading, "fail=b2"), (reading, "fail=a1&fail=b1"), (stale, "fail=b1")]
     assert ["verdict mark protected" in classes(own, f"what-if?{q}") for own, q in cases] == [True, False, False, False]
     for link in ("what-if", "what-if?fail=b1", "what-if?ratio=0.4", "spares", "pools", "domains"):
-        assert "Last known" in said(stale, link)
+        until(lambda link=link: "Last known" in said(stale, link))
         assert "Last known" not in said(reading, link)
 
 
@@ -134,7 +143,7 @@ def test_the_pages_stay_small_however_much_is_wrong(reading):
         )
 
     few, many = grown(200), grown(2000)
-    for link in ("", "spares", "pools", "domains", "domain?name=many-1", "what-if?q=many"):
+    for link in ("", "spares", "pools", "domains", "domain?name=many-1", "what-if?q=many&fail=b1"):
         assert "many-" in said(many, link)
         assert len(classes(many, link)) == len(classes(few, link)), link
 

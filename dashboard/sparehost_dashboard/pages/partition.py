@@ -5,7 +5,7 @@ from collections import Counter
 from dash import html
 from dash.development.base_component import Component
 
-from sparehost.report.report import PartitionReport, Status
+from sparehost.report.report import PartitionReport, Spare, Status
 from sparehost.text import counted, nearest, shortened
 from sparehost_dashboard import risks
 from sparehost_dashboard.bookings import booking_card
@@ -42,7 +42,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     in_graph = button("Show in the graph", url("graph", partition=partition.id))
     sections = [
         heading(partition.id, _tolerance(partition, reading.stale), above="Partition", aside=in_graph),
-        _tiles(partition, sum(spare.ready for spare in spares)),
+        _tiles(partition, spares),
         card("What sets it apart", html.P(html.Code(partition.description))),
         card("Spares", spare_table(shown, reading.now) if spares else note("None is stored."), pager),
         booking_card(reading, snapshot, bookings, view) if bookings else None,
@@ -60,11 +60,17 @@ def _tolerance(partition: PartitionReport, stale: bool) -> str:
     return as_known(text, stale)
 
 
-def _tiles(partition: PartitionReport, ready: int) -> Component:
+def _tiles(partition: PartitionReport, spares: list[Spare]) -> Component:
+    ready, booked = sum(spare.ready for spare in spares), sum(spare.booking is not None for spare in spares)
     tiles = [
         tile("Tolerates", counted(partition.tolerates, "failure"), "at the same time"),
         tile("Members", f"{len(partition.hosts):,}", f"in zone {partition.zone}" if partition.zone else "in no zone"),
-        tile("Spares ready", f"{ready:,} of {partition.wanted_spares:,}", phases(partition.spares)),
+        tile(
+            "Spares ready",
+            f"{ready:,} of {partition.wanted_spares + booked:,}",
+            phases(partition.spares),
+            f"{booked:,} booked" if booked else None,
+        ),
         tile(
             "Reserved",
             memory(partition.reserved["memory"]),

@@ -80,7 +80,7 @@ def _badness(item: tuple[str, Pool]) -> tuple[bool, bool, float, str]:
 def _row(name: str, pool: Pool) -> Row:
     host, domain = pool.fullest_host, pool.fullest_domain
     scenario = {"domain": domain} if domain and not _is_over(pool.max_on_one_host, pool.host_limit) else {"fail": host}
-    what_if = [" ", html.A("What if?", href=url("what-if", **scenario))] if pool.violated else []
+    what_if: list[Content] = [" ", html.A("What if?", href=url("what-if", **scenario))] if pool.violated else []
     return Row(
         [
             [html.Span(name, className="name"), html.P(pool.policy, className="soft tight")],

@@ -27,13 +27,13 @@ def sections(reading: Reading, simulation: Simulation, view: View) -> list[Compo
     return [_verdict(reading, simulation), _hosts(simulation, view), _pools(simulation, view), _afterwards(simulation)]
 
 
-def tone(reading: Reading, simulation: Simulation) -> Status:
-    """Green only if every VM arrives, every pool bears it, and sparehost itself is well."""
+def tone(reading: Reading, simulation: Simulation, *, current: bool = True) -> Status:
+    """Green only if every VM arrives, every pool bears it, the data is fresh and sparehost itself is well."""
     if simulation.stranded:
         return Status.UNPROTECTED
     if simulation.left_behind or any(loss.exceeded for loss in simulation.pools.values()):
         return Status.PARTIAL
-    return Status.PENDING if reading.stale or reading.symptoms else Status.PROTECTED
+    return Status.PROTECTED if current and not (reading.stale or reading.symptoms) else Status.IDLE
 
 
 def _verdict(reading: Reading, simulation: Simulation) -> Component:

@@ -6,6 +6,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from sparehost.report.whatif import Risk, Simulation, WorstCases
+from sparehost_dashboard.costly import Answer
 from sparehost_dashboard.feed import Reading
 from sparehost_dashboard.tables import Column, Row, table
 from sparehost_dashboard.urls import url
@@ -18,16 +19,19 @@ _FIGURES = ("VMs", "Stranded VMs", "Stranded hosts", "Stuck VMs", "Pools over li
 _KEY = "What each failure adds to the harm done already. A stuck VM would not arrive even with a spare."
 
 
-def sections(reading: Reading, worst: WorstCases) -> list[Component | None]:
+def sections(reading: Reading, answer: Answer[WorstCases]) -> list[Component | None]:
+    worst, current = answer.value, answer.age is None
     host = card("The worst host", note("No host is left that could fail."))
     domain = card("The worst domain", note(advice("No host is in a failure domain. See --failure-domain-label.")))
     return [
-        _case(reading, "host", "fail", worst.host, worst.hosts) if worst.host else host,
-        _case(reading, "domain", "domain", worst.domain, worst.domains) if worst.domain else domain,
+        _case(reading, "host", "fail", worst.host, worst.hosts, current) if worst.host else host,
+        _case(reading, "domain", "domain", worst.domain, worst.domains, current) if worst.domain else domain,
     ]
 
 
-def _case(reading: Reading, noun: str, parameter: str, simulation: Simulation, ranking: Sequence[Risk]) -> Component:
+def _case(
+    reading: Reading, noun: str, parameter: str, simulation: Simulation, ranking: Sequence[Risk], current: bool
+) -> Component:
     def link(text: str, risk: Risk, kind: str = "") -> Component:
         return html.A(text, href=url("what-if", **{parameter: risk.name}), className=kind)
 
@@ -42,7 +46,7 @@ def _case(reading: Reading, noun: str, parameter: str, simulation: Simulation, r
         table(columns, map(row, ranking[:_MOST_RISKS]), f"worst-{noun}s"),
         note(_KEY),
         aside=link("See who lands where", ranking[0]),
-        kind=f"problem {tone(reading, simulation)}",
+        kind=f"problem {tone(reading, simulation, current=current)}",
     )
 
 

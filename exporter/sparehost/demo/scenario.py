@@ -37,7 +37,7 @@ MAINTENANCE = (
 
 def configured(settings: Settings) -> Settings:
     """Whatever the user has set stands."""
-    own = {
+    own: dict[str, Any] = {
         name: value
         for name, value in (_RULES | _QUICK_TIMERS).items()
         if getattr(settings, name) == getattr(Settings, name)
