@@ -60,7 +60,7 @@ class Audit:
         finally:
             self._stopped.set()
             self._thread.join()
-        assert not self._findings
+        assert not self._findings, self._findings[:3]
         assert failure or self._kept.items() <= identities(self._cluster).items()
 
     def more_rounds(self, count=2):

@@ -29,7 +29,7 @@ def test_every_page_is_read(cluster, watch, monkeypatch):
     populate(cluster, "", "abcde")
     monkeypatch.setattr(client, "PAGE_SIZE", 2)
     connection, begin = watch
-    assert [len(items) for items, _ in connection.pages(HYPERVISORS.path)] == [2, 2, 1]
+    assert [len(list(items)) for items, _ in connection.pages(HYPERVISORS.path)] == [2, 2, 1]
     assert sorted(begin().items()) == list("abcde")
 
 

@@ -79,12 +79,12 @@ class Cluster:
                 return None
             raise
 
-    def pages(self, path: str) -> Iterator[tuple[list[Resource], str]]:
+    def pages(self, path: str) -> Iterator[tuple[Iterator[Resource], str]]:
         """Each page of one consistent list, with the version to watch from."""
         query: dict[str, object] = {"limit": PAGE_SIZE}
         for _ in range(MOST_PAGES):
             page = self._exchange(replies.Page, "GET", path, None, query, REQUEST_TIMEOUT)
-            yield page.items or [], page.metadata.version
+            yield self._one_by_one(page.items or []), page.metadata.version
             if not page.metadata.next_page:
                 return
             if page.metadata.next_page == query.get("continue"):
@@ -117,6 +117,12 @@ class Cluster:
             for response in self._watches:
                 with contextlib.suppress(OSError, RuntimeError, ValueError):
                     response.shutdown()
+
+    def _one_by_one(self, items: list[msgspec.Raw]) -> Iterator[Resource]:
+        """A whole page of dicts would live long enough to cost the garbage collector more than it costs to read."""
+        decode = msgspec.json.Decoder(Resource).decode
+        with self._translated_errors():
+            yield from map(decode, items)
 
     def _exchange(
         self,

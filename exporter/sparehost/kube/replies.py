@@ -29,7 +29,7 @@ class ListMetadata(msgspec.Struct):
 class Page(msgspec.Struct):
     """Both fields are required, so that no other reply passes for an empty list."""
 
-    items: list[Resource] | None
+    items: list[msgspec.Raw] | None
     metadata: ListMetadata
 
 

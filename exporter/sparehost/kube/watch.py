@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 _LONGEST_PAUSE = 5.0
 
 
-def list_pages(cluster: Cluster, kind: CustomKind) -> Iterator[tuple[list[Resource], str]]:
+def list_pages(cluster: Cluster, kind: CustomKind) -> Iterator[tuple[Iterator[Resource], str]]:
     try:
         yield from cluster.pages(kind.path)
     except ClusterError as error:
@@ -91,8 +91,8 @@ class Watched(Generic[_T]):
         """The version to watch from, and whether the list was empty."""
         items, version, is_empty = {}, "", True
         for page, version in list_pages(self._cluster, self._kind):  # noqa: B007
-            is_empty &= not page
             for resource in page:
+                is_empty = False
                 if (item := self._read(fields_of(self._kind, resource))) is not None:
                     items[resource["metadata"]["name"]] = item
         # Had they really all been deleted, there would be nothing to lose by waiting for the next one.
