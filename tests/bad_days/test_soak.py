@@ -41,7 +41,9 @@ def test_memory_series_threads_and_the_state_file_stay_flat(start, tmp_path):
     rng, fleet, folder, samples = random.Random(1), tmp_path / "fleet.json", tmp_path / "state", []
     with CortexStandIn(document := churned(rng, 0)) as cortex:
         options = ("--state-dir", folder, "--scheduler-url", cortex.url, "--failure-domain-label", "rack")
-        exporter = start("run", "--fleet", write(fleet, document), "--interval", "50ms", *options).ready()
+        exporter = start(
+            "run", "--fleet", write(fleet, document), "--interval", "50ms", "--flap-window", "10s", *options
+        ).ready()
         for number in range(1, PASSES + 1):
             cortex.document = document = churned(rng, number)
             cortex.questions.clear()

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.fleets import numbered, simple, with_state, without_vms
+from sparehost.model.domains import DomainRule
+from sparehost.model.fleet import RACK_LABEL
+from tests.support.fleets import host, numbered, simple, vm, with_state, without_vms
 
 HOUR = 3600
 
@@ -115,3 +117,50 @@ def test_damaged_bookings_abort_passes_and_release_nothing(planned):
     rig.advance(60)
     assert "'bookings' is damaged" in rig.run_pass().error
     assert list(rig.sources) == ["e", "f"]
+
+
+def test_its_spares_stay_while_its_partition_is_away_for_maintenance(planned):
+    rig = planned(well := simple("ab", "efg"))
+    rig.book("a", 2)
+    rig.change(with_state(well, "disabled", "a", "b"))
+    rig.run_pass()
+    assert list(rig.sources) == ["e", "f", "g"]
+    rig.change(well)
+    assert standing(rig) == ("active", ["f", "g"], [])
+
+
+def test_an_empty_host_takes_the_place_of_one_that_would_need_a_drain(planned):
+    rig = planned(well := simple("abcd", "ef"))
+    rig.book("a")
+    rig.change(with_state(well, "down", "f"))
+    assert standing(rig)[1] == ["a"]
+    rig.change(well)
+    assert (standing(rig)[1], list(rig.sources)) == (["f"], ["e", "f"])
+
+
+def test_the_usual_spare_comes_before_a_booking(planned):
+    pinned = simple("", "abcef") | {"vms": [vm(name, state="suspended") for name in "abc"]}
+    rig = planned(pinned)
+    rig.book("a")
+    rig.change(with_state(pinned, "down", "e"))
+    assert (standing(rig)[0], list(rig.sources)) == ("degraded", ["f"])
+
+
+def test_the_last_host_with_vms_does_not_succeed_a_booked_spare_in_an_unavailable_domain(planned):
+    rig = planned(simple("a") | {"hosts": [host(name, labels={RACK_LABEL: name}) for name in "aef"]})
+    rig.book("a")
+    rig.restart(failure_domains=(DomainRule("f", unavailable="power work"),))
+    rig.run_pass()
+    assert (rig.phases, standing(rig)) == ({"e": "active", "f": "active"}, ("active", ["f"], []))
+
+
+def test_in_a_freeze_a_new_booking_is_degraded_and_an_ended_one_is_released_at_the_thaw(planned):
+    rig = planned(well := simple("abcdhi", "ef"))
+    rig.book("a", lasts=HOUR)
+    rig.change(with_state(well, "down", *"abcdh"))
+    rig.advance(HOUR)
+    made = rig.book("i")
+    assert (standing(rig)[0], list(rig.sources)) == ("degraded", ["e", "f"])
+    rig.cancel(made)
+    rig.change(well)
+    assert list(rig.sources) == ["e"]

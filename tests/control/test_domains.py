@@ -105,3 +105,22 @@ def test_it_says_which_hosts_have_all_their_spares_in_their_own_domain(planned):
     assert rig.report["domains"]["r1"]["selfReliant"] == ["b", "c"]
     rig.change(without_vms(rig.document, "d"))
     assert rig.metrics().total("sparehost_domain_self_reliant_hosts") == 0
+
+
+def test_an_unavailable_domain_costs_only_its_own_spares(planned):
+    stored = {"reservations": [reserved(name, "cdhi") for name in "abg"]}
+    rig = planned(racks("abg", r1="ab", r2="g", r3="cd", r4="hi") | stored, minimum=3, **RACKS)
+    redefine(rig, minimum=3, failure_domains=unavailable("r2"))
+    rig.change(without_vms(rig.document, "c"))
+    rig.run_pass()
+    assert (list(rig.sources), misplaced(rig)) == (["a", "b", "c"], [])
+
+
+def test_a_combination_named_like_a_value_takes_only_the_hosts_that_match(planned):
+    document = racks(r1="abc")
+    document["hosts"][0]["labels"]["feed"] = "x"
+    rig = planned(document, failure_domains=(DomainRule("r1", (("feed", "x"),), unavailable="power work"),), **RACKS)
+    assert {name: (d["labels"], d["spares"]) for name, d in rig.report["domains"].items()} == {
+        "r1": ({"feed": "x"}, []),
+        "rack=r1": ({"rack": "r1"}, ["b"]),
+    }

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.fleets import numbered, simple, with_state, without_vms
+from tests.support.rig import CortexLike
 
 FLAP_WINDOW = 1800
 
@@ -63,13 +64,6 @@ def test_a_pass_that_began_before_a_failure_does_not_undo_the_healing(planned):
     assert (created(rig), rig.phases) == (["e", "f"], {"f": "active"})
 
 
-def test_a_host_that_was_down_at_the_last_pass_asks_for_one_when_it_is_back(planned):
-    well = simple("ab", "ef")
-    rig = planned(with_state(well, "down", "f"))
-    rig.change(well)
-    assert rig.controller.wants_pass() and not rig.controller.wants_pass()
-
-
 def test_a_fleet_that_vanishes_a_little_at_a_time_between_passes_still_freezes(planned):
     names = numbered(30)
     rig = planned(simple(names, "e"))
@@ -78,9 +72,10 @@ def test_a_fleet_that_vanishes_a_little_at_a_time_between_passes_still_freezes(p
     assert "vanished" in rig.report["frozen"]
 
 
+@pytest.mark.parametrize("scheduler", [lambda: None, CortexLike], ids=["builtin", "cortex"])
 @pytest.mark.parametrize("host", ["e", "c"], ids=["the spare", "a source"])
-def test_a_flapping_host_does_not_churn_spares(planned, host):
-    rig = planned(simple("abcd", "e"))
+def test_a_flapping_host_does_not_churn_spares(planned, host, scheduler):
+    rig = planned(simple("abcd", "e"), scheduler=scheduler())
     flap(rig, host, 2)
     assert rig.report["flapping"] == [host]
     assert rig.metrics().total("sparehost_flapping_hosts", zone="az1") == 1
@@ -89,6 +84,14 @@ def test_a_flapping_host_does_not_churn_spares(planned, host):
     rig.store.writes.clear()
     flap(rig, host, 20)
     assert {op for op, _ in rig.store.writes} <= {"save", "update"}
+
+
+def test_a_host_that_keeps_leaving_the_inventory_flaps_too(planned):
+    rig = planned(simple("abcd", "e"))
+    for _ in range(5):
+        rig.change(simple("abcd"))
+        rig.change(simple("abcd", "e"))
+    assert created(rig) == ["e", "a", "e", "a"]
 
 
 def test_a_host_that_has_stopped_flapping_is_a_spare_again(planned):

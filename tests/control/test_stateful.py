@@ -18,7 +18,7 @@ from tests.support import oracle
 from tests.support.fleets import host, vm, with_state, with_vms, without_vms
 from tests.support.planning import reservations
 from tests.support.random_fleets import random_fleet
-from tests.support.rig import Rig
+from tests.support.rig import CortexLike, Rig
 
 HOUR = 3600
 RACKS = ("r0", "r1", "r2")
@@ -54,13 +54,14 @@ class Exporter(RuleBasedStateMachine):
         minimum=st.integers(1, 3),
         limit=st.integers(0, 2),
         healing=st.sampled_from([0, HOUR]),
+        cortex=st.booleans(),
     )
-    def start(self, rng, minimum, limit, healing):
+    def start(self, rng, minimum, limit, healing, cortex):
         document = plain_fleet(rng) if rng.random() < 0.7 else random_fleet(rng, troubled=False)
         self.settings = {"minimum": minimum, "max_concurrent": limit, "healing_interval": healing}
         self.settings["failure_domain_label"] = "rack"
         self.folder = Path(tempfile.mkdtemp())
-        self.rig = Rig(self.folder, document, **self.settings)
+        self.rig = Rig(self.folder, document, CortexLike() if cortex else None, **self.settings)
         self.names = [entry["name"] for entry in document["hosts"]]
         self.auditor = Auditor(self.rig)
         self.rig.run_pass()

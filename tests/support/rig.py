@@ -14,6 +14,7 @@ from sparehost.moves.board import DrainNews
 from sparehost.operations.bookings import Desk, Terms
 from sparehost.report.activity import Mode
 from sparehost.scheduler.builtin import BuiltinScheduler
+from sparehost.scheduler.carry_over import carry_over
 from sparehost.store.sqlite import SQLiteStore
 from sparehost.text import timestamp
 from tests.support.fleets import as_fleet, reserved
@@ -38,6 +39,18 @@ class _Scheduler(BuiltinScheduler):
         if self.broken:
             raise SchedulerError("the scheduler is broken")
         return super().ask(fleet)
+
+
+class CortexLike(_Scheduler):
+    """Answers by the built-in rules, but as with Cortex, only a pass gets new answers."""
+
+    name = "cortex"
+
+    def ask(self, fleet, progress=None):
+        return replace(super().ask(fleet), scheduler=self.name, caveats={})
+
+    def carry_over(self, answers, fleet):
+        return carry_over(answers, fleet)
 
 
 class _Store(SQLiteStore):
@@ -136,7 +149,7 @@ class Rig:
         self.controller.reconcile()
 
     def book(self, partition, count=1, *, starts_in=0, lasts=8 * 3600):
-        terms = Terms(str(count), timestamp(self.now + starts_in), None, str(lasts))
+        terms = Terms(str(count), timestamp(self.now + starts_in), None, f"{lasts}s")
         booking = Desk(self.store, "the test", self.now).book(partition, terms)
         self.advance(BOOKINGS_SECONDS)
         return booking.id

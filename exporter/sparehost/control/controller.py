@@ -76,6 +76,9 @@ class Controller:
         wiring, watch, reason, error = self._wiring, Stopwatch(), AbortReason.COLLECT, None
         started_at, (requests, failures) = wiring.clock(), wiring.metrics.request_totals()
         try:
+            with self._lock:
+                if self._tenure is not None:
+                    self._tenure.planning.pass_begins()
             with watch.timed(Step.COLLECT):
                 fleet = wiring.inventory.snapshot(afresh=True)
             reason = AbortReason.PATHFINDING

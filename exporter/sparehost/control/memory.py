@@ -72,14 +72,16 @@ class Memory(msgspec.Struct):
 
     def history(self, settings: Settings, fleet: Fleet, now: float) -> History:
         due = {host for host, since in self.surplus_since.items() if now - since >= settings.release_delay}
+        demands = self.demands(settings, now)
+        unbooked = set(self.booked_spares) - {host for d in demands if d.open for host in d.before.hosts}
         return replace(
             self.freeze_history(),
             cooling=frozenset(host for host, since in self.cooling_since.items() if now - since < settings.cooldown),
-            surplus=frozenset({*self.surplus_since, *self.booked_spares}),
-            releasable=frozenset(fleet.hosts if self._count_changed(settings.policy) else {*due, *self.booked_spares}),
+            surplus=frozenset({*self.surplus_since, *unbooked}),
+            releasable=frozenset(fleet.hosts if self._count_changed(settings.policy) else due | unbooked),
             flapping=self.flapping(settings, now),
             redrawn=self.redrawn_hosts(settings.policy, fleet),
-            demands=self.demands(settings, now),
+            demands=demands,
             overdue_before=now - settings.drain_deadline,
         )
 
@@ -148,12 +150,15 @@ class Memory(msgspec.Struct):
         self.cooling_since = {host: self.cooling_since.get(host, now) for host in sorted(plan.cooling)}
         self.domain_rules, self.domains = _domain_rules(policy), _domains(policy, fleet)
         put_off = (name for name in history.redrawn if name in fleet.hosts and fleet.hosts[name].zone in plan.freezes)
-        self.redrawn = sorted({*plan.misplaced, *put_off})
+        spread_anew = (h for p in plan.partitions if not history.redrawn.isdisjoint(p.hosts) for h in p.targets)
+        self.redrawn = sorted({*plan.misplaced.intersection(spread_anew), *put_off})
         self.allotments = dict(plan.allotments)
         self.partitions = {
             p.id: Bookable(len(p.hosts) - 1 - p.wanted, p.hosts[:: len(p.hosts) // 8 + 1]) for p in plan.partitions
         }
-        self.booked_spares = sorted({h for d in history.demands if d.open for h in plan.allotments[d.booking.id].hosts})
+        booked = {host for d in history.demands if d.open for host in plan.allotments[d.booking.id].hosts}
+        frozen = {r.target for r in plan.reservations if r.zone in plan.freezes}
+        self.booked_spares = sorted(booked | frozen.intersection(self.booked_spares))
 
     def note_pass(self, plan: Plan, fleet: Fleet, accepted: Collection[str]) -> None:
         """Healing takes no census, or a fleet could vanish a little at a time."""

@@ -1,7 +1,7 @@
 """The plan in force: made by a pass, and healed between passes on that pass's answers."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,18 +13,22 @@ from sparehost.control.reconciler import Scene
 from sparehost.control.wiring import Wiring
 from sparehost.errors import SparehostError
 from sparehost.model.fleet import Fleet, HostState
-from sparehost.model.plan import Freeze, FreezeCause, Plan
+from sparehost.model.plan import Freeze, FreezeCause, History, Plan
 from sparehost.model.reservation import Phase, Reservation
-from sparehost.model.steps import UNTIMED, StepTimer
+from sparehost.model.steps import StepTimer
 from sparehost.planner.freeze import inventory_freezes
 from sparehost.planner.links import Links
 from sparehost.planner.plan import make_plan
+from sparehost.scheduler.builtin import BuiltinScheduler
+from sparehost.scheduler.carry_over import hoped_for
 
 
 class InForce(NamedTuple):
     plan: Plan
     asked: Links
     """As of the last good pass."""
+    offered: frozenset[str]
+    """The hosts that were in service all through that pass."""
     planned_at: float
     """When that pass ended."""
 
@@ -51,10 +55,14 @@ class Planning:
         self._acceptance_seen = False
         self._healed = False
         """Since the last pass."""
+        self._lapsed: set[str] = set()
         self._links: Links | None = None
         self._freezes: Mapping[str, Freeze] = {}
         self._ground: _Ground | None = None
         self._hosts_of: tuple[Fleet, object] | None = None
+
+    def pass_begins(self) -> None:
+        self._lapsed = set()
 
     def after_pass(
         self, asked: Links, latest: Fleet | None, stored: Sequence[Reservation], timed: StepTimer, *, spent: bool
@@ -62,21 +70,23 @@ class Planning:
         """`spent` says that reservations have been used or have broken since the last plan."""
         now, state = self._wiring.clock(), self._wiring.state
         accepted = memory.accepted_zones(state, now).intersection(self._memory.frozen)
-        links = asked
+        offered = frozenset(asked.index.names_of(asked.up)) - self._lapsed
+        fleet, links = asked.fleet, asked
         # Asking takes time. If something grave has happened meanwhile, plan on the fleet as it is now.
-        grave = accepted or spent or self._healed
-        if latest is not None and latest is not asked.fleet and (grave or self._is_grave(asked, latest)):
-            links = self._carried_over(asked, latest)
-        plan = self._make(links, stored, now, timed, accepted)
+        if latest is not None and (accepted or spent or self._healed or self._is_grave(asked, latest, offered)):
+            fleet, links = latest, self._to_plan_on(asked, offered, latest, stored)
+        plan = make_plan(
+            links, stored, self._settings.policy, replace(self._history(fleet, now), accepting=accepted), timed
+        )
         if accepted:
             state.save(memory.ACCEPT_KEY, None)
             rest = {zone: detail for zone, detail in self._memory.frozen.items() if zone not in accepted}
             self._journal.freeze_changes(now, self._memory.frozen, rest, "An operator accepted the fleet as it is.")
             self._memory.frozen = rest
-        self._memory.note_pass(plan, links.fleet, accepted)
-        self._enact(InForce(plan, asked, now), links, stored, now)
-        self.pass_wanted = self._has_unasked_hosts(asked, links, plan)
-        self._acceptance_seen = self._healed = False
+        self._memory.note_pass(plan, fleet, accepted)
+        self.pass_wanted = self._acceptance_seen = self._healed = False
+        self._links = links if _by_rules(asked) else asked
+        self._enact(InForce(plan, asked, offered, now), fleet, stored, now)
         return plan
 
     def heal(self, fleet: Fleet, stored: Sequence[Reservation], *, spent: bool) -> bool:
@@ -84,10 +94,12 @@ class Planning:
         now = self._wiring.clock()
         if self.in_force is None or (self._ground_of(fleet, stored, now) == self._ground and not spent):
             return False
-        asked, links = self.in_force.asked, self._links_of(self.in_force.asked, fleet)
-        plan = self._make(links, stored, now, UNTIMED)
-        self._enact(self.in_force._replace(plan=plan), links, stored, now)
-        self.pass_wanted |= self._has_unasked_hosts(asked, links, plan)
+        before, asked, offered, _ = self.in_force
+        links = self._links_of(asked, fleet) if _by_rules(asked) else self._to_plan_on(asked, offered, fleet, stored)
+        history = replace(self._history(fleet, now), standing_freezes=_of_answers(before.freezes))
+        self._enact(
+            self.in_force._replace(plan=make_plan(links, stored, self._settings.policy, history)), fleet, stored, now
+        )
         self._healed = True
         self._wiring.metrics.healed()
         return True
@@ -96,11 +108,20 @@ class Planning:
         freezes = inventory_freezes(fleet, self._memory.freeze_history())
         if self.in_force is None:
             return Scene(fleet, freezes, fresh, None, {})
-        plan, asked, _ = self.in_force
-        freezes = {z: f for z, f in plan.freezes.items() if f.cause is FreezeCause.COVER_LOST} | freezes
+        plan, asked, *_ = self.in_force
+        freezes = _of_answers(plan.freezes) | freezes
         self.pass_wanted |= bool(self._freezes.keys() - freezes.keys())
         self._freezes = freezes
         return Scene(fleet, freezes, fresh, (plan, self._links_of(asked, fleet)), failed_drains)
+
+    def note_lapses(self, hosts: Iterable[str]) -> None:
+        """These hosts have gone out of service."""
+        self._lapsed.update(hosts)
+
+    def note_stranded(self, links: Links) -> None:
+        """A host has gone down, and has no landing. Cortex may know better than its answers that were carried over."""
+        if self.in_force is not None and links is not self.in_force.asked:
+            self.pass_wanted |= not _by_rules(links)
 
     def wants_pass(self) -> bool:
         """True once for each cause, so that a failing scheduler is not asked without pause."""
@@ -112,47 +133,40 @@ class Planning:
             wanted |= self._acceptance_seen
         return wanted
 
-    def _make(
-        self,
-        links: Links,
-        stored: Sequence[Reservation],
-        now: float,
-        timed: StepTimer,
-        accepted: frozenset[str] = frozenset(),
-    ) -> Plan:
-        history = self._memory.history(self._settings, links.fleet, now)
-        history = replace(history, accepting=accepted, moving=self._wiring.board.news.moving)
-        return make_plan(links, stored, self._settings.policy, history, timed)
+    def _history(self, fleet: Fleet, now: float) -> History:
+        return replace(self._memory.history(self._settings, fleet, now), moving=self._wiring.board.news.moving)
 
-    def _enact(self, in_force: InForce, links: Links, stored: Sequence[Reservation], now: float) -> None:
-        self._journal.booking_changes(now, self._memory.allotments, in_force.plan.allotments)
-        self._memory.note_plan(in_force.plan, links.fleet, now)
-        self.in_force, self._links, self._freezes = in_force, links, in_force.plan.freezes
-        self._ground = self._ground_of(links.fleet, stored, now)
+    def _enact(self, in_force: InForce, fleet: Fleet, stored: Sequence[Reservation], now: float) -> None:
+        plan = in_force.plan
+        self._journal.booking_changes(now, self._memory.allotments, plan.allotments)
+        self._memory.note_plan(plan, fleet, now)
+        self.in_force, self._freezes = in_force, plan.freezes
+        self._ground = self._ground_of(fleet, stored, now)
+        if not _by_rules(in_force.asked):
+            self.pass_wanted |= bool(_in_service(fleet) - in_force.offered - plan.history.flapping)
 
     def _links_of(self, asked: Links, fleet: Fleet) -> Links:
         if self._links is None or self._links.fleet is not fleet:
-            self._links = self._carried_over(asked, fleet)
+            self._links = Links(fleet, self._wiring.scheduler.carry_over(asked.answers, fleet))
         return self._links
 
-    def _carried_over(self, asked: Links, fleet: Fleet) -> Links:
-        return Links(fleet, self._wiring.scheduler.carry_over(asked.answers, fleet))
+    def _to_plan_on(self, asked: Links, offered: Set[str], fleet: Fleet, stored: Sequence[Reservation]) -> Links:
+        if _by_rules(asked):
+            return (
+                asked if fleet is asked.fleet else Links(fleet, self._wiring.scheduler.carry_over(asked.answers, fleet))
+            )
+        return Links(*hoped_for(asked.answers, fleet, _in_service(fleet) - offered, {r.target for r in stored}))
 
-    def _is_grave(self, asked: Links, latest: Fleet) -> bool:
-        moved = self._host_ground(asked.fleet) != self._host_ground(latest)
-        return moved or bool(inventory_freezes(latest, self._memory.freeze_history()))
-
-    def _has_unasked_hosts(self, asked: Links, links: Links, plan: Plan) -> bool:
-        """Cortex offers no host that is out of service, so one that has come back needs a pass."""
-        if asked is links or not self._settings.monitors:
+    def _is_grave(self, asked: Links, latest: Fleet, offered: Set[str]) -> bool:
+        if latest is asked.fleet and len(offered) == asked.up.bit_count():
             return False
-        back = set(links.index.names_of(links.up)) - set(asked.index.names_of(asked.up))
-        return bool(back - plan.history.flapping)
+        moved = _in_service(latest) != offered or self._host_ground(asked.fleet) != self._host_ground(latest)
+        return moved or bool(inventory_freezes(latest, self._memory.freeze_history()))
 
     def _ground_of(self, fleet: Fleet, stored: Sequence[Reservation], now: float) -> _Ground:
         settings, remembered = self._settings, self._memory
         # A finished drain lets the next one start.
-        in_turns = settings.max_concurrent or remembered.redrawn
+        in_turns = settings.max_concurrent or (self.in_force and self.in_force.plan.misplaced)
         settled = (r.name for r in stored if in_turns and not r.is_draining(now - settings.drain_deadline))
         demands = [(d.booking, d.open, d.started, d.due) for d in remembered.demands(settings, now)]
         return _Ground(
@@ -168,3 +182,17 @@ class Planning:
             states = [(h.name, HostState.DISABLED if h.excluded else h.state) for h in hosts]
             self._hosts_of = fleet, (states, self._settings.policy.domains(hosts).of) if self._settings.monitors else ()
         return self._hosts_of[1]
+
+
+def _by_rules(links: Links) -> bool:
+    """The built-in rules answer anew for any fleet, so nothing is ever in doubt."""
+    return links.answers.scheduler == BuiltinScheduler.name
+
+
+def _in_service(fleet: Fleet) -> set[str]:
+    return {name for name, host in fleet.hosts.items() if host.state is HostState.UP and not host.excluded}
+
+
+def _of_answers(freezes: Mapping[str, Freeze]) -> dict[str, Freeze]:
+    """The freezes that only new answers can end."""
+    return {zone: freeze for zone, freeze in freezes.items() if freeze.cause is FreezeCause.COVER_LOST}

@@ -22,6 +22,7 @@ from sparehost.model.reservation import Reservation
 from sparehost.model.steps import StepTimer
 from sparehost.model.units import format_duration
 from sparehost.planner.links import Links
+from sparehost.report.report import Status
 from sparehost.report.symptoms import Symptom
 from sparehost.text import counted, listed
 from sparehost.verdict.hosts import Circumstances, Standing
@@ -55,7 +56,8 @@ class Tenure:
         self._fleet: Fleet | None = None
         self._stored: Sequence[Reservation] | None = None
         self._news = wiring.board.news
-        self._in_service: frozenset[str] = frozenset()
+        self._in_service: Mapping[str, str] = {}
+        """The zone of each host that was up in the last round."""
         self._bookings_read_at = wiring.clock()
         self._seeds: list[Reservation] | None = None
         self._handled: tuple[object, ...] = ()
@@ -197,13 +199,11 @@ class Tenure:
 
     def _note_failures(self, scene: Scene, now: float) -> None:
         """In a frozen zone it is more likely the inventory that has failed."""
-        hosts = scene.fleet.hosts
-        in_service = frozenset(name for name, host in hosts.items() if host.state is HostState.UP)
-        lost = [
-            name for name in self._in_service - in_service if name in hosts and hosts[name].zone not in scene.freezes
-        ]
-        if lost:
-            self._memory.note_failures(sorted(lost), self._settings.flap_window, now)
+        in_service = {name: host.zone for name, host in scene.fleet.hosts.items() if host.state is HostState.UP}
+        lost = sorted(self._in_service.keys() - in_service.keys())
+        self.planning.note_lapses(lost)
+        if failed := [name for name in lost if self._in_service[name] not in scene.freezes]:
+            self._memory.note_failures(failed, self._settings.flap_window, now)
         self._in_service = in_service
 
     def _write(
@@ -264,6 +264,8 @@ class Tenure:
         report, frozen = self.judgement.report, {zone: freeze.detail for zone, freeze in scene.freezes.items()}
         self.journal.freeze_changes(now, self._memory.frozen, frozen, "Its cause has ended.")
         self.journal.verdict_changes(now, self._memory.standings, report)
+        if any(v.status is Status.DOWN and not v.landing and v.since == now for v in report.hosts.values()):
+            self.planning.note_stranded(links)
         standings = {name: Standing(v.status, v.reason, v.since or now) for name, v in report.hosts.items()}
         self._memory.standings, self._memory.frozen = standings, frozen
 

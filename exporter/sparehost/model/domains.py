@@ -42,4 +42,6 @@ def _domain_of(host: Host, label: str, combinations: Sequence[DomainRule]) -> st
     for rule in combinations:
         if all(host.labels.get(key) == value for key, value in rule.labels):
             return rule.name
-    return host.labels.get(label, NO_DOMAIN)
+    value = host.labels.get(label, NO_DOMAIN)
+    # A combination may be named like a value, and the hosts that it leaves out are no members of it.
+    return f"{label}={value}" if any(rule.name == value for rule in combinations) else value

@@ -36,6 +36,17 @@ class Census(Struct, frozen=True):
     vms: int
 
 
+class FreezeCause(StrEnum):
+    HOSTS_DOWN = "hosts-down"
+    VANISHED = "vanished"
+    COVER_LOST = "cover-lost"
+
+
+class Freeze(Struct, frozen=True):
+    cause: FreezeCause
+    detail: str
+
+
 class History(Struct, frozen=True):
     """What earlier passes left behind. Timers are already resolved, for the planner reads no clock."""
 
@@ -43,6 +54,8 @@ class History(Struct, frozen=True):
     accepted_down: frozenset[str] = frozenset()
     accepting: frozenset[str] = frozenset()
     """The zones that an operator has accepted as they are now, which this plan does not freeze."""
+    standing_freezes: Mapping[str, Freeze] = {}
+    """Those that this plan keeps, whatever it finds."""
     cooling: frozenset[str] = frozenset()
     moving: frozenset[str] = frozenset()
     """VMs that we are migrating. Their passing state pins no host."""
@@ -56,17 +69,6 @@ class History(Struct, frozen=True):
     demands: tuple[Demand, ...] = ()
     overdue_before: float = 0.0
     """A spare that was designated before this time is past the deadline of a drain."""
-
-
-class FreezeCause(StrEnum):
-    HOSTS_DOWN = "hosts-down"
-    VANISHED = "vanished"
-    COVER_LOST = "cover-lost"
-
-
-class Freeze(Struct, frozen=True):
-    cause: FreezeCause
-    detail: str
 
 
 class Partition(Struct, frozen=True):

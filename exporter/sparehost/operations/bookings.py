@@ -88,7 +88,7 @@ class Desk:
         if terms.end and not terms.length:
             end = _parsed("--until", terms.end, self._moment)
         elif terms.length and not terms.end:
-            end = start + _parsed("--for", terms.length, parse_duration)
+            end = start + _parsed("--for", terms.length, _length)
         else:
             raise InputError("say when the booking ends, with either --until TIME or --for DURATION")
         if end <= start:
@@ -111,6 +111,12 @@ class Desk:
     def _report(self, booking: Booking) -> BookingReport:
         allotment = self._memory.allotments.get(booking.id, Allotment())
         return report_booking(booking, allotment, started=self._now >= booking.starts_at, ready=None)
+
+
+def _length(text: str) -> float:
+    if not text.strip()[-1:].isalpha():
+        raise InputError(f"{shortened(text, 40)!r} needs a unit, as in 8h or 90m")
+    return parse_duration(text)
 
 
 def _parsed(flag: str, text: str, parse: Callable[[str], _T]) -> _T:

@@ -1,6 +1,8 @@
 """Gives each booking its hosts, and replaces those that have failed once it draws near."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from sparehost.model.booking import Allotment, Demand
 from sparehost.model.hostset import HostSet, first, members, set_of, union
@@ -29,7 +31,7 @@ class Allotter:
         for number, demand in enumerate(self._demands):
             own, home = allotments[demand.booking.id], self._home(demand, partitions)
             if home is None:
-                allotments[demand.booking.id] = Allotment((), (), own.partition, own.zone, NO_PARTITION)
+                allotments[demand.booking.id] = replace(own, shortfall=NO_PARTITION)
                 continue
             ahead, behind = (
                 self._hosts([other for other in others if other.overlaps(demand)], allotments)
@@ -55,18 +57,28 @@ class Allotter:
         failed = () if demand.due else tuple(sorted(set(had) - in_service))
         wanted = demand.booking.count - len(failed)
         room = max(0, size - 1 - self._policy.spare_count(size) - (ahead & partition).bit_count())
-        usable = picker.eligible(index.set_of(had) & partition) & ~layout.regular & ~ahead
-        hosts = set_of([host for host in members(usable) if picker.can_be_emptied(host)][: min(wanted, room)])
-        missing, taken = min(wanted, room) - hosts.bit_count(), hosts | layout.regular | ahead | behind
-        hosts |= picker.pick_more(partition, missing, beside=taken, reserved=set_of(layout.spares))
+        count, own = min(wanted, room), index.set_of(had) & partition & ~layout.regular & ~ahead
+        free = partition & ~layout.regular & ~ahead
+        empty = free & ~behind & links.empty & ~picker.flapping
+        # A ready spare in an unavailable domain goes only if there is room for its successor beside it.
+        stopgaps = own & links.empty & set_of(layout.spares) & picker.domains.unavailable
+        hosts: HostSet = 0
+        for pool in (own & links.empty, empty & set_of(layout.spares), empty):
+            hosts |= picker.pick_more(partition, count - hosts.bit_count(), pool, beside=hosts | layout.regular)
+        hosts |= set_of(
+            members(stopgaps)[: max(0, min(count - hosts.bit_count(), count + stopgaps.bit_count() - room))]
+        )
+        for pool in (own, free & ~behind & ~picker.flapping, free & ~behind, free):
+            hosts |= picker.pick_more(partition, count - hosts.bit_count(), pool, beside=hosts | layout.regular)
+        hosts |= set_of(members(stopgaps & ~hosts)[: count - hosts.bit_count()])
 
         shortfall = None
         if hosts.bit_count() < wanted:
-            cause = (
-                f"the partition has {counted(size, 'host')} in service, and one at least must run the VMs"
-                if hosts.bit_count() == room
-                else "the other members are spares, pinned, cooling down or in an unavailable domain"
-            )
+            cause = "the other members are spares, pinned, cooling down or in an unavailable domain"
+            if hosts.bit_count() == room:
+                cause = f"the partition has {counted(size, 'host')} in service, and one at least must run the VMs"
+            if taken := (ahead & partition).bit_count():
+                cause += f". Earlier bookings at or near that time have {taken}"
             shortfall = f"It has {hosts.bit_count()} of {counted(demand.booking.count, 'spare')}: {cause}."
         return Allotment(index.names_of(hosts), failed, home, links.hosts[first(partition)].zone, shortfall)
 
@@ -80,3 +92,13 @@ class Allotter:
 
     def _hosts(self, demands: Sequence[Demand], allotments: Mapping[str, Allotment]) -> HostSet:
         return union(self._links.index.set_of(allotments[demand.booking.id].hosts) for demand in demands)
+
+
+def unless_frozen(before: Allotment, after: Allotment, frozen: Collection[str]) -> Allotment:
+    if not (before.zone in frozen or after.zone in frozen):
+        return after
+    return (
+        before
+        if before.zone
+        else Allotment(partition=after.partition, zone=after.zone, shortfall="Its zone is frozen.")
+    )

@@ -115,7 +115,7 @@ class Arranger:
         unsteady = reserved & stored & links.loaded & self._near_flapping & ~self._releasable
         regular = misplaced = 0
         for partition in partitions:
-            booked = self.picker.eligible(partition & self._booked)
+            booked = self.picker.eligible(partition & self._booked) | partition & self._booked & set_of(free)
             choice = self._choose(partition, free, stored, reserved, booked)
             chosen = self._within_limit(choice.spares | booked, reserved)
             needed, regular, misplaced = needed | chosen, regular | choice.spares, misplaced | choice.misplaced

@@ -45,20 +45,19 @@ class Picker:
             self._fill(picked, count, eligible & spares, weights)
         self._fill(picked, count, union(ready) & self.domains.unavailable & ~self._barred, weights)
         self._fill(picked, min(count, 1), preferred & self._links.empty, weights)
-        for pool in (eligible & reserved, preferred, eligible):
+        for pool in (eligible & reserved, preferred, eligible, self.eligible(booked)):
             self._fill(picked, count, pool, weights)
         spares = set_of(picked)
         if not (self.is_redrawn(partition) or spares & self.domains.unavailable):
             return Choice(spares)
         return self._respread(partition, spares, steady, reserved, booked)
 
-    def pick_more(self, partition: HostSet, count: int, *, beside: HostSet, reserved: HostSet) -> HostSet:
-        """Up to `count` further spares, spread around those `beside` them."""
-        picked, weights = members(beside & partition), self._weights(partition)
-        eligible, total = self.eligible(partition), len(picked) + count
-        steady = eligible & ~self.flapping
-        for pool in (steady & reserved & self._links.empty, steady & self._links.empty, steady, eligible):
-            self._fill(picked, total, pool, weights)
+    def pick_more(self, partition: HostSet, count: int, pool: HostSet, *, beside: HostSet) -> HostSet:
+        """Up to `count` further spares from the pool, spread around those `beside` them."""
+        if count <= 0 or not pool & ~beside:
+            return 0
+        picked = members(beside & partition)
+        self._fill(picked, len(picked) + count, self.eligible(pool), self._weights(partition))
         return set_of(picked) & ~beside
 
     def eligible(self, hosts: HostSet) -> HostSet:
@@ -70,7 +69,7 @@ class Picker:
     def cheapest_first(self, hosts: HostSet) -> list[int]:
         return sorted(members(hosts), key=self._costs.__getitem__)
 
-    def can_be_emptied(self, host: int) -> bool:
+    def _can_be_emptied(self, host: int) -> bool:
         fleet = self._links.fleet
         vms = [vm for vm in fleet.vms[self._links.hosts[host].name] if not vm.shadow and vm.id not in self._moving]
         return not not_migratable(vms, fleet.groups)
@@ -111,7 +110,7 @@ class Picker:
         while turns and len(picked) < count:
             domain = min(turns, key=turns.__getitem__)
             host = queues[domain].popleft()
-            if self.can_be_emptied(host):
+            if self._can_be_emptied(host):
                 picked.append(host)
                 spares[domain] += 1
             if queues[domain]:

@@ -9,7 +9,7 @@ from sparehost.model.lifecycle import claim_has_ended, in_due_phase
 from sparehost.model.plan import History, Partition, Plan, Policy
 from sparehost.model.reservation import Breakage, Phase, Reservation, reservation_name
 from sparehost.model.steps import UNTIMED, Step, StepTimer
-from sparehost.planner.bookings import Allotter
+from sparehost.planner.bookings import Allotter, unless_frozen
 from sparehost.planner.freeze import cover_freezes, inventory_freezes
 from sparehost.planner.layout import Arranger, Layout, Spares
 from sparehost.planner.links import Links
@@ -50,7 +50,7 @@ def make_plan(
     with timed(Step.PICK):
         layout, ids, allotments = _with_bookings(links, policy, history, arranger, held, stored)
     freezes = {z: f for z, f in cover_freezes(links, held, layout.spares).items() if z not in history.accepting}
-    freezes |= inventory_freezes(fleet, history)
+    freezes |= {**history.standing_freezes, **inventory_freezes(fleet, history)}
 
     descriptions = describe(links, layout.partitions)
     homes = {
@@ -88,7 +88,7 @@ def make_plan(
         approximate=arranger.cliques.approximate,
         misplaced=frozenset(index.names_of(layout.misplaced)),
         allotments={
-            demand.booking.id: demand.before if demand.before.zone in freezes else allotments[demand.booking.id]
+            demand.booking.id: unless_frozen(demand.before, allotments[demand.booking.id], freezes)
             for demand in history.demands
         },
         policy=policy,

@@ -1,7 +1,7 @@
 """How the spares lie across the failure domains."""
 
 from sparehost.model.domains import Domains
-from sparehost.model.hostset import has, members, union
+from sparehost.model.hostset import first, has, members, union
 from sparehost.model.plan import Plan
 from sparehost.planner.links import Links
 from sparehost.report.domains import Domain
@@ -21,7 +21,9 @@ def judge_domains(links: Links, cover: Cover, domains: Domains, label: str) -> d
             hosts=index.names_of(hosts),
             vms=sum(map(links.vm_count, members(hosts))),
             spares=index.names_of(hosts & spares),
-            labels=dict(rule.labels) if rule and rule.labels else {label: name},
+            labels=dict(rule.labels)
+            if rule and rule.labels
+            else {label: links.hosts[first(hosts)].labels[label] if hosts else name},
             weight=None if rule is None or rule.weight is None else float(rule.weight),
             unavailable=rule.unavailable if rule else None,
             self_reliant=index.names_of(hosts & self_reliant),
