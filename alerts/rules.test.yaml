@@ -1122,3 +1122,212 @@ tests:
   - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
     eval_time: 150m
     exp_samples: []
+- name: a broker that stays away warns
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_problem{instance="a",job="sparehost",symptom="monitor-failing"}', values: 0x9 1x29 0x20 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostMonitorFailing",job="sparehost"}', value: 25}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostMonitorFailing",job="sparehost"}', value: 15}
+- name: a broker restart is quiet
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_problem{instance="a",job="sparehost",symptom="monitor-failing"}', values: 0x9 1x4 0x45 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples: []
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples: []
+- name: lasting refusals of nova warn
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_problem{instance="a",job="sparehost",symptom="nova-errors"}', values: 0x9 1x50 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostNovaErrors",job="sparehost"}', value: 40}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostNovaErrors",job="sparehost"}', value: 21}
+- name: a degraded booking warns ahead of its window and across a restart
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x29 0x2 1x27 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x29 stale _x2 1x27 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x29 stale _x2 1x27 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x29 stale _x2 1980x27 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x29 stale _x2 300x27 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x28 stale _x2 0 60x26 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x3 stale _x2 0 2040x4 2340x4 2640x4 2940x4 3240x4 3540x1 stale}
+  - {series: 'sparehost_booking_start_timestamp_seconds{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 36000x28 stale _x3 36000x26 stale}
+  - {series: 'sparehost_booking_missing_spares{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 2x28 stale _x3 2x26 stale}
+  - {series: 'sparehost_booking_degraded{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 0x8 1x19 stale _x3 1x15 0x10 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostBookingShort",booking="b1",job="sparehost",partition="p1",zone="az1"}', value: 25}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostBookingShort",booking="b1",job="sparehost",partition="p1",zone="az1"}', value: 25}
+- name: a booking that is not ready in its window warns
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_booking_start_timestamp_seconds{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 1800x59 stale}
+  - {series: 'sparehost_booking_missing_spares{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 2x18 1x40 stale}
+  - {series: 'sparehost_booking_degraded{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 0x59 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostBookingShort",booking="b1",job="sparehost",partition="p1",zone="az1"}', value: 45}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostBookingShort",booking="b1",job="sparehost",partition="p1",zone="az1"}', value: 16}
+- name: a booking that is ready in time is quiet
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_booking_start_timestamp_seconds{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 2400x59 stale}
+  - {series: 'sparehost_booking_missing_spares{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 2x36 0x22 stale}
+  - {series: 'sparehost_booking_degraded{booking="b1",instance="a",job="sparehost",partition="p1",zone="az1"}', values: _ 0x59 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples: []
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples: []
+- name: a second failed drain warns across a change of leader
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x29 0x30 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x29 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x29 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x29 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x29 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x28 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x3 stale}
+  - {series: 'up{instance="b",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="b",job="sparehost"}', values: 0x30 1x29 stale}
+  - {series: 'sparehost_exporter_info{instance="b",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="b",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="b",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="b",job="sparehost",step="discover"}', values: 0x31 60x28 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="b",job="sparehost"}', values: 0x31 1920x4 2220x4 2520x4 2820x4 3120x4 3420x3 stale}
+  - {series: 'sparehost_spare_terminal_failures_total{instance="a",job="sparehost",partition="p1"}', values: _ 7x8 8x19 stale}
+  - {series: 'sparehost_spare_terminal_failures_total{instance="b",job="sparehost",partition="p1"}', values: _x32 9x28 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostDrainsFailing",job="sparehost",partition="p1"}', value: 37}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostDrainsFailing",job="sparehost",partition="p1"}', value: 24}
+- name: one failed drain is quiet
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_spare_terminal_failures_total{instance="a",job="sparehost",partition="p1"}', values: _ 7x8 8x50 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples: []
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples: []
+- name: spares that stay misplaced warn
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x400 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x400 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x400 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x400 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x400 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x399 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 3660x4 3960x4 4260x4 4560x4 4860x4 5160x4 5460x4 5760x4 6060x4 6360x4 6660x4 6960x4 7260x4 7560x4 7860x4 8160x4 8460x4 8760x4 9060x4 9360x4 9660x4 9960x4 10260x4 10560x4 10860x4 11160x4 11460x4 11760x4 12060x4 12360x4 12660x4 12960x4 13260x4 13560x4 13860x4 14160x4 14460x4 14760x4 15060x4 15360x4 15660x4 15960x4 16260x4 16560x4 16860x4 17160x4 17460x4 17760x4 18060x4 18360x4 18660x4 18960x4 19260x4 19560x4 19860x4 20160x4 20460x4 20760x4 21060x4 21360x4 21660x4 21960x4 22260x4 22560x4 22860x4 23160x4 23460x4 23760x4 stale}
+  - {series: 'sparehost_misplaced_spares{instance="a",job="sparehost",zone="az1"}', values: _ 0x8 2x189 1x200 stale}
+  - {series: 'sparehost_misplaced_spares{instance="a",job="sparehost",zone="az2"}', values: _ 0x8 2x189 0x200 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 400m
+    exp_samples:
+    - {labels: '{alertname="SparehostSparesMisplaced",job="sparehost",zone="az1"}', value: 370}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 400m
+    exp_samples:
+    - {labels: '{alertname="SparehostSparesMisplaced",job="sparehost",zone="az1"}', value: 31}
+- name: a pool that stays violated warns across a restart
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x39 0x2 1x57 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x39 stale _x2 1x57 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x39 stale _x2 1x57 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x39 stale _x2 2580x57 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x39 stale _x2 300x57 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x38 stale _x2 0 60x56 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x3 stale _x2 0 2640x4 2940x4 3240x4 3540x4 3840x4 4140x4 4440x4 4740x4 5040x4 5340x4 5640x4 5940x1 stale}
+  - {series: 'sparehost_violated_pools{instance="a",job="sparehost"}', values: _ 0x8 3x29 stale _x3 3x45 0x10 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 100m
+    exp_samples:
+    - {labels: '{alertname="SparehostPoolsViolated",job="sparehost"}', value: 70}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 100m
+    exp_samples:
+    - {labels: '{alertname="SparehostPoolsViolated",job="sparehost"}', value: 20}

@@ -268,7 +268,7 @@ groups:
           summary: Booking {{ $labels.booking }} in {{ $labels.zone }} is short of spares
           description: It is degraded, or its window is open and some of its spares are not ready.
           runbook_url: docs/runbooks/SparehostBookingShort.md
-          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/partition?id={{ urlquery $labels.partition }}'
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/spares'
 
       # The count is stored, so a new leader carries it on. increase() would miss a rise at the change.
       - alert: SparehostDrainsFailing
@@ -282,7 +282,7 @@ groups:
           summary: Drains keep failing in partition {{ $labels.partition }}
           description: 'Spares that could not be emptied within the last day: {{ $value }}.'
           runbook_url: docs/runbooks/SparehostDrainsFailing.md
-          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/partition?id={{ urlquery $labels.partition }}'
+          dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/spares'
 
       - alert: SparehostSparesMisplaced
         expr: sparehost:misplaced_spares:held unless sparehost:zone_frozen:held

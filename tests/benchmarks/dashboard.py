@@ -58,6 +58,11 @@ def pages(exporter):
         "Troubleshooting": ("troubleshooting", ".advice"),
         "Host, with a pair": (f"host?name={host}&to={other}", ".sought"),
         "Partition, largest": (f"partition?id={largest['id']}", ".tiles"),
+        "What if, the worst cases": ("what-if", ".worst-hosts"),
+        "What if, one host": (f"what-if?fail={other}", ".landings"),
+        "Spares": ("spares", ".spares"),
+        "Domains": ("domains", ".domains"),
+        "Pools": ("pools", ".pools"),
         "Search for a VM": (f"search?q={vm}", ".found"),
     }
 

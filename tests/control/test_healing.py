@@ -113,3 +113,18 @@ def test_a_flapping_host_is_still_better_than_no_landing(planned):
     flap(rig, "c", 2)
     rig.change(with_state(rig.document, "down", "a", "b"))
     assert rig.report["hosts"]["a"]["landing"] == "c"
+
+
+def test_a_landing_stays_when_the_spares_replacement_gets_ready(planned):
+    rig = planned(simple("abcd", "e"))
+    rig.change(with_state(rig.document, "down", "d"))
+    rig.change(without_vms(rig.document, "a"))
+    assert (rig.report["hosts"]["d"]["landing"], rig.verdict("b")) == ("e", ("protected", None))
+    rig.run_pass()
+    assert rig.report["hosts"]["d"]["landing"] == "e"
+
+
+def test_a_drain_passes_over_a_flapping_host_although_it_is_the_roomiest(planned):
+    rig = planned(simple("abcd", "e"))
+    flap(rig, "e", 2)
+    assert [migration["to"] for migration in rig.report["drains"][0]["migrations"]] == ["b"]

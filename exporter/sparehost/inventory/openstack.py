@@ -190,5 +190,9 @@ def _read(surveyor: Surveyor, settings: Settings) -> Fleet:
 
 
 def _read_labels(path: Path) -> dict[str, dict[str, str]]:
-    documents = [Fields(content, str(path)) for content in read_documents(path)]
-    return {host: document.text_map(host) for document in documents for host in document.raw}
+    labels: dict[str, dict[str, str]] = {}
+    for document in (Fields(content, str(path)) for content in read_documents(path)):
+        for host in document.raw:
+            if labels.setdefault(host, own := document.text_map(host)) != own:
+                raise document.error("has different labels in two documents", host)
+    return labels

@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+OUTSIDE_PARTITIONS = "outside any partition"
+"""The description of a spare that is no member, such as one that a down host needs."""
+
 
 class Phase(StrEnum):
     DESIGNATED = "designated"

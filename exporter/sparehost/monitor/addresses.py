@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, unquote
 
 from sparehost.errors import InputError
 from sparehost.reading.documents import read_text
+from sparehost.reading.secret import LARGEST_SECRET
 from sparehost.tls import client_context
 
 _PORTS = {"rabbit": 5672, "amqp": 5672, "amqps": 5671}
@@ -34,7 +35,7 @@ class BrokerAddress:
 
 
 def read_addresses(url_file: Path, ca_file: Path | None) -> list[BrokerAddress]:
-    text = read_text(url_file).strip()
+    text = read_text(url_file, LARGEST_SECRET).strip()
     if ca_file:
         client_context(ca_file)
     try:

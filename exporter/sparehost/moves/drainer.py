@@ -133,7 +133,7 @@ class Drainer:
             return planned
         members = next(partition.hosts for partition in report.partitions if partition.id == drain.partition)
         spares = {*(r.target_host for r in report.reservations), *(spare.host for spare in report.spares)}
-        return Room(judgement.links, members, spares, pools).other_home(vm, setback.tried) or planned
+        return Room(judgement.links, members, spares, pools, report.flapping).other_home(vm, setback.tried) or planned
 
     def _progress(self, drain: Drain) -> str:
         flights = self._migrations.flights

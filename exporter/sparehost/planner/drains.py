@@ -27,9 +27,18 @@ class Placement(NamedTuple):
 class Room:
     """What is free on the members of one partition that are not spares. Placing a VM uses it up."""
 
-    def __init__(self, links: Links, hosts: Iterable[str], spares: Collection[str], pools: PoolLimits) -> None:
+    def __init__(
+        self,
+        links: Links,
+        hosts: Iterable[str],
+        spares: Collection[str],
+        pools: PoolLimits,
+        flapping: Collection[str] = (),
+    ) -> None:
+        """Hosts that are `flapping` get VMs last."""
         self._links = links
         self._pools = pools
+        self._flapping = frozenset(links.index.position.get(name) for name in flapping)
         positions = (links.index.position.get(name) for name in hosts if name not in spares)
         self._free = {
             i: {r: amount - links.workloads[i].load.get(r, 0) for r, amount in links.hosts[i].capacity.items()}
@@ -39,7 +48,7 @@ class Room:
         names = (links.hosts[i].name for i in self._free if links.workloads[i].own_count < links.vm_count(i))
         self._bound_for = {vm.id: name for name in names for vm in links.fleet.vms[name] if vm.shadow}
         """VMs that are on their way to a member, and take room there already."""
-        self._queues: dict[int, list[tuple[int, int]]] = {}
+        self._queues: dict[int, list[tuple[bool, int, int]]] = {}
         """The heap of the last placement, if it succeeded, for the next spare to go on with."""
 
     def empty(self, spare: str) -> Placement:
@@ -64,16 +73,16 @@ class Room:
     def other_home(self, vm: VM, tried: Collection[str]) -> str | None:
         """The roomiest host for one VM that is not among those `tried`."""
         hosts = [i for i in self._free if self._links.hosts[i].name not in tried and self._takes(i, vm)]
-        return self._links.hosts[max(hosts, key=lambda i: self._free[i]["memory"])].name if hosts else None
+        return self._links.hosts[min(hosts, key=lambda i: self._rank(i, -1))].name if hosts else None
 
     def _place_all(self, vms: Sequence[VM], *, roomiest_first: bool) -> Placement:
         sign = -1 if roomiest_first else 1
-        queue = self._queues.get(sign) or sorted((sign * free["memory"], host) for host, free in self._free.items())
+        queue = self._queues.get(sign) or sorted(self._rank(host, sign) for host in self._free)
         self._queues = {}
         placed: list[tuple[VM, int]] = []
         for vm in vms:
             passed_over = []
-            while queue and not self._takes(queue[0][1], vm):
+            while queue and not self._takes(queue[0][-1], vm):
                 passed_over.append(heapq.heappop(queue))
             if not queue:
                 obstacle = f"no other member has room for VM {vm.id}"
@@ -83,15 +92,18 @@ class Room:
                     self._use(host, other, -1)
                     self._pools.cancel(other, host)
                 return Placement((), obstacle)
-            host = queue[0][1]
+            host = queue[0][-1]
             self._use(host, vm, 1)
             self._pools.book(vm, host)
             placed.append((vm, host))
-            heapq.heapreplace(queue, (sign * self._free[host]["memory"], host))
+            heapq.heapreplace(queue, self._rank(host, sign))
             for entry in passed_over:
                 heapq.heappush(queue, entry)
         self._queues = {sign: queue}
         return Placement([(vm, self._links.hosts[host].name) for vm, host in placed])
+
+    def _rank(self, host: int, sign: int) -> tuple[bool, int, int]:
+        return host in self._flapping, sign * self._free[host]["memory"], host
 
     def _takes(self, host: int, vm: VM) -> bool:
         return self._fits(host, vm) and self._pools.allow(vm, host)

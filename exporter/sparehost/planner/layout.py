@@ -40,6 +40,7 @@ class Arranger:
         claimants: HostSet,
         cooling: HostSet,
         overdue: HostSet,
+        set_aside: HostSet,
         timed: StepTimer,
     ) -> None:
         """`claimants` are the hosts that are being evacuated onto the spares `in_use`.
@@ -52,6 +53,7 @@ class Arranger:
         self._claimants = claimants
         self._cooling = cooling
         self._overdue = overdue
+        self._set_aside = set_aside
         self._booked: HostSet = 0
         self._surplus = links.index.set_of(history.surplus)
         self._releasable = links.index.set_of(history.releasable)
@@ -91,7 +93,7 @@ class Arranger:
         reserved = set_of(held)
         ready = {spare: held[spare] for spare in members(reserved & links.empty)}
         down = links.down & ~self._claimants
-        landings = match_down_hosts(links, ready, down, listed_only=False, last=~stored)
+        landings = match_down_hosts(links, ready, down, listed_only=False, aside=self._set_aside, last=~stored)
         matched = set_of(landings.values())
         free = {spare: sources for spare, sources in ready.items() if not has(matched, spare)}
 

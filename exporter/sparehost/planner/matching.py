@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 
 from sparehost.model.hostset import HostSet, has, members, set_of
+from sparehost.model.reservation import OUTSIDE_PARTITIONS, Reservation
 from sparehost.planner.links import Links
 
 
@@ -35,19 +36,27 @@ def match(choices: Mapping[int, Sequence[int]]) -> dict[int, int]:
     return given
 
 
+def set_aside(links: Links, stored: Sequence[Reservation]) -> HostSet:
+    return links.index.set_of(r.target for r in stored if r.description == OUTSIDE_PARTITIONS)
+
+
 def match_down_hosts(
-    links: Links, ready: Mapping[int, HostSet], down: HostSet, *, listed_only: bool, last: HostSet = 0
+    links: Links, ready: Mapping[int, HostSet], down: HostSet, *, listed_only: bool, aside: HostSet, last: HostSet = 0
 ) -> dict[int, int]:
     """The ready spare on which each down host lands. `ready` holds each spare's sources.
 
     A host prefers a spare of its own size, and then the one that the fewest running hosts rely on.
+    Among equals, one that was set `aside` wins, so that a landing does not move when its replacement gets ready.
     Spares in `last` come after others of the same size.
     """
     if not down:
         return {}
     running = links.occupied & ~links.down
     spares = set_of(ready)
-    rank = {spare: (has(last, spare), (hosts & running).bit_count()) for spare, hosts in ready.items()}
+    rank = {
+        spare: (has(last, spare), (hosts & running).bit_count(), not has(aside, spare))
+        for spare, hosts in ready.items()
+    }
     choices = {}
     for host in links.busiest_first(down):
         fitting = members(links.onto[host] & spares)

@@ -7,15 +7,15 @@ from sparehost.model.domains import Domains
 from sparehost.model.hostset import HostSet, first, members, set_of
 from sparehost.model.lifecycle import claim_has_ended, in_due_phase
 from sparehost.model.plan import History, Partition, Plan, Policy
-from sparehost.model.reservation import Breakage, Phase, Reservation, reservation_name
+from sparehost.model.reservation import OUTSIDE_PARTITIONS, Breakage, Phase, Reservation, reservation_name
 from sparehost.model.steps import UNTIMED, Step, StepTimer
 from sparehost.planner.bookings import Allotter, unless_frozen
 from sparehost.planner.freeze import cover_freezes, inventory_freezes
 from sparehost.planner.layout import Arranger, Layout, Spares
 from sparehost.planner.links import Links
+from sparehost.planner.matching import set_aside
 from sparehost.planner.naming import describe, identify
 
-OUTSIDE_PARTITIONS = "outside any partition"
 MOST_ALLOTMENTS = 4
 
 
@@ -45,6 +45,7 @@ def make_plan(
         overdue=index.set_of(
             r.target for r in stored if r.phase is Phase.DESIGNATED and not r.is_draining(history.overdue_before)
         ),
+        set_aside=set_aside(links, stored),
         timed=timed,
     )
     with timed(Step.PICK):

@@ -8,7 +8,7 @@ from sparehost.model.hostset import HostSet, has, members, set_of, union
 from sparehost.model.lifecycle import claim_has_ended, in_due_phase
 from sparehost.model.reservation import Breakage, Phase, Reservation
 from sparehost.planner.links import Links
-from sparehost.planner.matching import match_down_hosts
+from sparehost.planner.matching import match_down_hosts, set_aside
 from sparehost.report.reasons import Reason
 from sparehost.text import counted, timestamp
 from sparehost.verdict.finding import Finding, vm_names
@@ -59,7 +59,7 @@ class Cover:
 
         self.landings = {r.claimed_by: r.target for r in claims if r.claimed_by and not claim_has_ended(r, links.fleet)}
         down = links.down & ~index.set_of(self.landings)
-        matches = match_down_hosts(links, self.active, down, listed_only=True)
+        matches = match_down_hosts(links, self.active, down, listed_only=True, aside=set_aside(links, stored))
         self.landings |= {index.names[host]: index.names[spare] for host, spare in matches.items()}
         self.needed_by = {spare: host for host, spare in self.landings.items()}
         self.ready = set_of(self.active) & ~set_of(matches.values())

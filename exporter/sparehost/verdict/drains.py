@@ -17,7 +17,7 @@ def drains(links: Links, plan: Plan, spares: Sequence[Spare], progress: Mapping[
     reserved = {*(reservation.target for reservation in plan.reservations), *(spare.host for spare in spares)}
     for partition in plan.partitions:
         targets = [target for target in partition.targets if target in full and links.fleet.vms[target]]
-        room = Room(links, partition.hosts if targets else (), reserved, pools)
+        room = Room(links, partition.hosts if targets else (), reserved, pools, plan.history.flapping)
         for target in targets:
             moves, obstacle, hopeless = room.empty(target)
             yield Drain(

@@ -43,6 +43,24 @@ groups:
           )
           or (sparehost:partition_without_spare:held{__SELECTOR__} and ignoring (zone, partition) sparehost:between_plans{__SELECTOR__})
 
+      - record: sparehost:booking_short:held
+        expr: |
+          group without (instance, pod) (
+            sparehost_booking_degraded{__SELECTOR__} == 1
+            or (sparehost_booking_missing_spares{__SELECTOR__} > 0 and sparehost_booking_start_timestamp_seconds{__SELECTOR__} <= time())
+          )
+          or (sparehost:booking_short:held{__SELECTOR__} and ignoring (zone, partition, booking) sparehost:between_plans{__SELECTOR__})
+
+      - record: sparehost:misplaced_spares:held
+        expr: |
+          max without (instance, pod) (sparehost_misplaced_spares{__SELECTOR__}) > 0
+          or (sparehost:misplaced_spares:held{__SELECTOR__} and ignoring (zone) sparehost:between_plans{__SELECTOR__})
+
+      - record: sparehost:violated_pools:held
+        expr: |
+          max without (instance, pod) (sparehost_violated_pools{__SELECTOR__}) > 0
+          or (sparehost:violated_pools:held{__SELECTOR__} and sparehost:between_plans{__SELECTOR__})
+
       - record: sparehost:write_problem:held
         expr: |
           max without (instance, pod) (sparehost_problem{__SELECTOR__,symptom=~"failing-writes|foreign-reservations|contested"}) == 1
@@ -216,6 +234,75 @@ groups:
           description: 'For two hours there have been VMs that no ready spare would take. Now: {{ $value }}.'
           runbook_url: __RUNBOOK_URL__/SparehostVMsUnprotected.md
           dashboard_url: '{{ or $labels.dashboard_url "__DASHBOARD_URL__" }}/unprotected?zone={{ urlquery $labels.zone }}'
+
+      - alert: SparehostMonitorFailing
+        expr: max without (instance, pod, symptom) (sparehost_problem{__SELECTOR__,symptom="monitor-failing"}) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: sparehost does not hear Nova's notifications
+          description: A host that is forced down or disabled is noticed only at the next poll or pass.
+          runbook_url: __RUNBOOK_URL__/SparehostMonitorFailing.md
+          dashboard_url: '{{ or $labels.dashboard_url "__DASHBOARD_URL__" }}/troubleshooting?symptom=monitor-failing'
+
+      - alert: SparehostNovaErrors
+        expr: max without (instance, pod, symptom) (sparehost_problem{__SELECTOR__,symptom="nova-errors"}) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: sparehost cannot hold or drain spares
+          description: Nova has refused its requests for 30 minutes, so spares may fill up or stay full.
+          runbook_url: __RUNBOOK_URL__/SparehostNovaErrors.md
+          dashboard_url: '{{ or $labels.dashboard_url "__DASHBOARD_URL__" }}/troubleshooting?symptom=nova-errors'
+
+      - alert: SparehostBookingShort
+        expr: sparehost:booking_short:held{__SELECTOR__} unless ignoring (booking, partition) sparehost:zone_frozen:held{__SELECTOR__}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Booking {{ $labels.booking }} in {{ $labels.zone }} is short of spares
+          description: It is degraded, or its window is open and some of its spares are not ready.
+          runbook_url: __RUNBOOK_URL__/SparehostBookingShort.md
+          dashboard_url: '{{ or $labels.dashboard_url "__DASHBOARD_URL__" }}/spares'
+
+      # The count is stored, so a new leader carries it on. increase() would miss a rise at the change.
+      - alert: SparehostDrainsFailing
+        expr: |
+          max without (instance, pod) (max_over_time(sparehost_spare_terminal_failures_total{__SELECTOR__}[1d]))
+          - min without (instance, pod) (min_over_time(sparehost_spare_terminal_failures_total{__SELECTOR__}[1d])) >= 2
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Drains keep failing in partition {{ $labels.partition }}
+          description: 'Spares that could not be emptied within the last day: {{ $value }}.'
+          runbook_url: __RUNBOOK_URL__/SparehostDrainsFailing.md
+          dashboard_url: '{{ or $labels.dashboard_url "__DASHBOARD_URL__" }}/spares'
+
+      - alert: SparehostSparesMisplaced
+        expr: sparehost:misplaced_spares:held{__SELECTOR__} unless sparehost:zone_frozen:held{__SELECTOR__}
+        for: 6h
+        labels:
+          severity: warning
+        annotations:
+          summary: Spares in {{ $labels.zone }} stay in the wrong failure domain
+          description: 'For six hours there have been spares in an unavailable or crowded domain. Now: {{ $value }}.'
+          runbook_url: __RUNBOOK_URL__/SparehostSparesMisplaced.md
+          dashboard_url: '{{ or $labels.dashboard_url "__DASHBOARD_URL__" }}/domains'
+
+      - alert: SparehostPoolsViolated
+        expr: sparehost:violated_pools:held{__SELECTOR__}
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: One failure would take too much of some server groups
+          description: 'Pools with more members on one host or in one domain than they may lose: {{ $value }}.'
+          runbook_url: __RUNBOOK_URL__/SparehostPoolsViolated.md
+          dashboard_url: '{{ or $labels.dashboard_url "__DASHBOARD_URL__" }}/pools'
 
       - alert: SparehostSeveralLeaders
         expr: sum without (instance, pod) (sparehost_leader{__SELECTOR__}) > 1
