@@ -144,13 +144,11 @@ def test_a_list_that_comes_back_empty_is_not_believed(cluster, proxy, run, kind)
     assert cluster.items(RESERVATIONS) == before
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("kind", "symptom"),
-    [
-        pytest.param(HYPERVISORS, "inventory-unreadable", marks=pytest.mark.long, id="hypervisors"),
-        pytest.param(VIRTUAL_MACHINES, "frozen", marks=pytest.mark.long, id="virtualmachines"),
-        pytest.param(RESERVATIONS, "store-unreadable", id="reservations"),
-    ],
+    [(HYPERVISORS, "inventory-unreadable"), (VIRTUAL_MACHINES, "frozen"), (RESERVATIONS, "store-unreadable")],
+    ids=["hypervisors", "virtualmachines", "reservations"],
 )
 def test_a_list_that_is_empty_from_the_start_costs_nothing_and_is_asked_for_again(cluster, proxy, run, kind, symptom):
     populate(cluster, numbered(10), "e")

@@ -83,6 +83,7 @@ def test_two_shards_lead_at_once_and_keep_to_their_own(cluster, run, live, tmp_p
     assert east.symptoms() == set()
 
 
+@pytest.mark.long
 def test_a_running_exporter_is_split_and_merged_again_without_losing_a_reservation(cluster, run):
     add(cluster, "ab", "e")
     add(cluster, "xy", "z", "az2")
