@@ -31,6 +31,10 @@ def _isolated_environment(tmp_path_factory):
         patch.setenv("KUBECONFIG", os.devnull)
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state-home")))
         patch.setenv("no_proxy", "127.0.0.1,localhost")
+        # Where no bytecode may be written, compiling the libraries is most of each process's start.
+        if os.environ.get("PYTHONDONTWRITEBYTECODE"):
+            patch.delenv("PYTHONDONTWRITEBYTECODE")
+            patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))
         yield
 
 

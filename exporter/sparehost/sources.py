@@ -62,7 +62,7 @@ def open_cluster(settings: Settings, stack: ExitStack) -> "Cluster":
     return cluster
 
 
-def open_state(settings: Settings, stack: ExitStack) -> tuple[StateStore | None, str]:
+def open_state(settings: Settings, stack: ExitStack, *, read_only: bool = False) -> tuple[StateStore | None, str]:
     """The state of the exporter that runs with these settings, if it has any, and its place in words."""
     if store_kind(settings) is StoreKind.KUBERNETES and settings.mode is Mode.RESERVE:
         from sparehost.store.kubernetes import ConfigMapState
@@ -70,7 +70,7 @@ def open_state(settings: Settings, stack: ExitStack) -> tuple[StateStore | None,
         cluster = open_cluster(settings, stack)
         shard = f" for the shard {cluster.shard}" if cluster.shard else ""
         return ConfigMapState(cluster), f"the namespace {cluster.namespace!r}{shard}"
-    return open_state_file(settings, stack), str(settings.state_folder)
+    return open_state_file(settings, stack, read_only=read_only), str(settings.state_folder)
 
 
 def open_state_file(settings: Settings, stack: ExitStack, *, read_only: bool = False) -> "SQLiteStore | None":

@@ -12,6 +12,7 @@ from sparehost.inventory.files import read_fleet
 from sparehost.kube.reservations import read_reservation
 from sparehost.reading.fields import Fields
 from sparehost.store.sqlite import FILE_NAME, SQLiteStore
+from tests.operations.support import command
 from tests.support.rig import Rig
 
 V1 = Path(__file__).parent / "v1"
@@ -43,6 +44,13 @@ def test_a_state_file_of_version_1_keeps_its_reservations_events_and_timers(tmp_
         rig.advance(rig.settings.release_delay - 60)
         rig.run_pass()
         assert list(rig.sources) == ["e", "f"]
+
+
+def test_a_reader_leaves_a_state_file_of_version_1_as_it_is(tmp_path):
+    shutil.copy(V1 / FILE_NAME, tmp_path)
+    assert command("plan", V1 / "fleet.yaml", "--state-dir", tmp_path).code == 0
+    assert command("book", "--list", "--state-dir", tmp_path).code == 0
+    assert (tmp_path / FILE_NAME).read_bytes() == (V1 / FILE_NAME).read_bytes()
 
 
 def test_reservation_resources_of_v1alpha1_say_what_the_state_file_says(tmp_path):

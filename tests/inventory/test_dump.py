@@ -110,6 +110,7 @@ def test_novas_status_of_a_vm(fleet_of, status, states):
     [
         {"instances": [{"id": "mystery"}]},
         {"numInstances": 1},
+        {"numInstances": "9" * 5000},
         {"numInstances": 1, "instances": []},
         {"instances": [{"id": "vm"}]},
     ],

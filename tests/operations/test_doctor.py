@@ -198,3 +198,15 @@ def test_missing_and_old_crds_fail(live, cluster):
     assert doctor(*live, "--install-crd")["crd-reservations"]["outcome"] == "ok"
     assert cluster.find(RESERVATIONS.path) is None
     assert "crd-reservations" not in doctor(*live, "--store", "sqlite")
+
+
+def test_a_scope_that_matches_no_host_fails(files):
+    assert doctor(*files, "--zones", "az1")["scope"]["outcome"] == "ok"
+    assert with_outcome(doctor(*files, "--zones", "az9")) == {"scope"}
+
+
+def test_another_controllers_reservation_outside_the_scope_is_no_failure(live, cluster):
+    cluster.create(HYPERVISORS, fleets.hypervisor("x") | {"metadata": {"name": "x", "labels": {"pod": "2"}}})
+    cluster.create(RESERVATIONS, fleets.foreign_reservation("x", "a"))
+    assert with_outcome(doctor(*live)) == {"reservations"}
+    assert with_outcome(doctor(*live, "--zones", "az1")) == set()

@@ -44,7 +44,7 @@ def book(settings: Settings, partition: str | None, listing: bool, cancel: str |
     if settings.mode is Mode.OBSERVE:
         raise InputError("observe mode reserves nothing, so it has no bookings")
     with ExitStack() as stack:
-        desk = Desk(*open_state(settings, stack), time.time())
+        desk = Desk(*open_state(settings, stack, read_only=listing), time.time())
         if partition is not None:
             headline, bookings = "Booked.", [desk.book(partition, Terms(**terms))]
         elif cancel is not None:

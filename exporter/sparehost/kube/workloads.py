@@ -85,7 +85,7 @@ def read_hypervisor(resource: Fields) -> Hypervisor:
 
 
 def _count(text: str) -> int:
-    return int(text) if text.isascii() and text.isdigit() else 0
+    return int(text.lstrip("0")[:9] or 0) if text.isascii() and text.isdigit() else 0
 
 
 def _host_state(spec: Fields, status: Fields) -> HostState:

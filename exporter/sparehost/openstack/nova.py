@@ -1,11 +1,13 @@
 """The calls with which sparehost changes a cloud, and follows what it has started."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sparehost.errors import CloudError
-from sparehost.openstack.client import Cloud
 from sparehost.openstack.holds import HOLD_REASON, is_our_hold
 from sparehost.text import shortened
+
+if TYPE_CHECKING:  # openstacksdk is half of the time that an exporter takes to start.
+    from sparehost.openstack.client import Cloud
 
 # 2.68 drops `force`, and from 2.95 an evacuated VM stays stopped.
 VERSION = "2.67"
@@ -55,7 +57,7 @@ class Move(NamedTuple):
 
 
 class Nova:
-    def __init__(self, cloud: Cloud) -> None:
+    def __init__(self, cloud: "Cloud") -> None:
         self._compute = cloud.compute
 
     def services(self, host: str | None = None) -> dict[str, Service]:

@@ -19,7 +19,7 @@ from sparehost.kube.kinds import HYPERVISORS, RESERVATIONS, VIRTUAL_MACHINES
 from sparehost.model.fleet import Fleet, Kind
 from sparehost.model.hostset import HostSet
 from sparehost.operations.aliases import Aliases, Role
-from sparehost.operations.inputs import read_inputs, read_live_fleet
+from sparehost.operations.inputs import inputs_of, read_live_fleet
 from sparehost.operations.one_pass import collector_paused, run_pass
 from sparehost.operations.recording import RecordedAnswers
 from sparehost.operations.rewriter import Rewriter
@@ -40,12 +40,11 @@ class Capture(NamedTuple):
 def take_capture(settings: Settings, flagged: Set[str], progress: Progress | None, *, anonymize: bool) -> Capture:
     require_inventory(settings, "a fleet file or a kubectl dump")
     with collector_paused():
-        contents = _read(settings)
-        inputs = read_inputs(settings, flagged, contents)
+        inputs, documents = inputs_of(settings, flagged, _read(settings))
         report, links, *_ = run_pass(inputs, progress)
 
         alias = Aliases(anonymous=anonymize)
-        rewriter = Rewriter(alias, contents, inputs, links.answers)
+        rewriter = Rewriter(alias, documents, inputs, links.answers)
         rewriter.rewrite()
         alias.settle()
         document, recording, messages = rewriter.rewrite()

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import time
-from collections.abc import Set
+from collections.abc import Mapping, Sequence, Set
 from contextlib import ExitStack
 
 from msgspec.structs import replace
@@ -34,15 +34,24 @@ from sparehost.text import listed, timestamp
 log = logging.getLogger(__name__)
 
 
-def read_inputs(settings: Settings, flagged: Set[str], contents: Contents | None = None) -> Inputs:
-    """`flagged` names the settings that beat those of a capture.
-
-    `contents` is the fleet, if a capture has already read it. Its documents are cut down to the scope, in place.
-    """
+def read_inputs(settings: Settings, flagged: Set[str]) -> Inputs:
+    """`flagged` names the settings that beat those of a capture."""
     require_inventory(settings, "a fleet file or a kubectl dump")
-    documents = contents.documents if contents else None
-    if contents is None and settings.fleet:
-        contents = read_contents(settings.fleet)
+    return _gather(settings, flagged, read_contents(settings.fleet) if settings.fleet else None)[0]
+
+
+def inputs_of(settings: Settings, flagged: Set[str], contents: Contents) -> tuple[Inputs, Sequence[Fields]]:
+    """For a capture, which has read the fleet already. Also returns the documents that are in the scope."""
+    inputs, others = _gather(settings, flagged, contents)
+    if inputs.fleet is contents.fleet:
+        return inputs, contents.documents
+    documents = documents_of(inputs.fleet, contents.documents, others)
+    fleet = replace(fleet_of(documents), warnings=inputs.fleet.warnings)
+    return inputs._replace(fleet=fleet, slots=inputs.slots or inputs.fleet.slots), documents
+
+
+def _gather(settings: Settings, flagged: Set[str], contents: Contents | None) -> tuple[Inputs, Mapping[str, str]]:
+    """Also returns the hosts that other shards have reserved."""
     if contents and contents.recording:
         inputs, listing = _replay(contents.fleet, contents.recording, settings, flagged)
         shard = Shard.of(settings) if flagged & {"shard", "zones", "host_selector"} else Shard("", Scope())
@@ -54,13 +63,9 @@ def read_inputs(settings: Settings, flagged: Set[str], contents: Contents | None
 
     holdings = shard.holdings(inputs.fleet, listing)
     fleet = shard.fleet(inputs.fleet, holdings)
-    if isinstance(documents, list) and fleet is not inputs.fleet:
-        documents[:] = documents_of(fleet, documents, holdings.others)
-        holdings = holdings._replace(slots=holdings.slots or fleet.slots)
-        fleet = replace(fleet_of(documents), warnings=fleet.warnings)
     if owners := {listing.shards.get(r.name, shard.name) for r in holdings.reservations} - {shard.name}:
         log.warning("Some reservations belong to the shard %s. Give its --shard and scope.", listed(sorted(owners)))
-    return inputs._replace(fleet=fleet, stored=holdings.reservations, slots=holdings.slots)
+    return inputs._replace(fleet=fleet, stored=holdings.reservations, slots=holdings.slots), holdings.others
 
 
 def _replay(fleet: Fleet, section: Fields, settings: Settings, flagged: Set[str]) -> tuple[Inputs, Listing]:

@@ -1,7 +1,7 @@
 """The inputs of a pass, as a capture holds them: with aliases, and without what could be a secret."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from sparehost.config.settings import Settings
 from sparehost.control.memory import Memory
-from sparehost.inventory.files import Contents
 from sparehost.model.answers import Answers
 from sparehost.model.booking import Allotment, Booking
 from sparehost.model.domains import DomainRule
@@ -23,13 +22,14 @@ from sparehost.operations.allow_list import AllowList
 from sparehost.operations.one_pass import Inputs
 from sparehost.operations.recording import VERSION, RecordedMemory, RecordedSettings, Recording
 from sparehost.operations.specs import Specs
+from sparehost.reading.fields import Fields
 
 
 class Rewriter:
-    def __init__(self, alias: Aliases, contents: Contents, inputs: Inputs, answers: Answers) -> None:
+    def __init__(self, alias: Aliases, documents: Sequence[Fields], inputs: Inputs, answers: Answers) -> None:
         self._alias = alias
         self._specs = Specs(alias, inputs.settings.policy)
-        self._documents = contents.documents
+        self._documents = documents
         self._inputs = inputs
         self._answers = answers
 

@@ -213,12 +213,6 @@ class ConfigMapState:
         self._cluster.request(method, path, config_map, timeout=_timeout(self._window))
 
 
-def list_reservations(cluster: Cluster) -> tuple[Sequence[Reservation], Sequence[Slot]]:
-    """The failover host reservations that this shard sees, and the slot-based ones."""
-    listing = read_listing(cluster)
-    return listing.seen_by(cluster.shard), listing.slots
-
-
 def read_listing(cluster: Cluster) -> Listing:
     return _as_listing(*_list(cluster))
 

@@ -18,10 +18,11 @@ from sparehost.operations.doctor.cluster import check_cluster, connect
 from sparehost.operations.doctor.configuration import check_credentials, check_settings, check_state_folder
 from sparehost.operations.doctor.question import check_scheduler
 from sparehost.operations.doctor.usage import Usage
+from sparehost.operations.shards.share import Shard
 from sparehost.reading.secret import read_token
 from sparehost.report.activity import Mode
 from sparehost.sources import asks_cortex, cortex_holds, reads_cloud
-from sparehost.store.kubernetes import CONFIG_MAP, ConfigMapState, list_reservations
+from sparehost.store.kubernetes import ConfigMapState, config_map_name, read_listing
 from sparehost.store.sqlite import FILE_NAME, SQLiteStore
 from sparehost.text import counted, listed
 
@@ -44,6 +45,8 @@ def examine(settings: Settings, mistakes: Sequence[Check]) -> Diagnosis:
         if not reads_cloud(settings):
             fleet, inventory = _check_inventory(settings, usage, cluster)
             checks.append(inventory)
+        if fleet and (shard := Shard.of(settings)).scope:
+            checks.append(_check_scope(shard, fleet))
         checks.append(check_scheduler(settings, fleet))
         if touches_nova(settings):
             checks.append(_check_switches(settings, fleet))
@@ -56,7 +59,7 @@ def examine(settings: Settings, mistakes: Sequence[Check]) -> Diagnosis:
         else:
             checks.append(_check_config_map(cluster) if cluster else skipped("store", "the cluster"))
         if usage.reads_reservations:
-            checks += _check_reservations(settings, cluster)
+            checks += _check_reservations(settings, cluster, fleet)
     return Diagnosis(ok=all(check.outcome is not Outcome.FAILED for check in checks), checks=tuple(checks))
 
 
@@ -123,12 +126,18 @@ def _check_fleet(fleet: Fleet) -> Check:
     return passed(name, found)
 
 
+def _check_scope(shard: Shard, fleet: Fleet) -> Check:
+    def check() -> str:
+        return f"{len(shard.scope.hosts_of(fleet)):,} of {counted(len(fleet.hosts), 'host')}"
+
+    return attempted("scope", check, "Correct --zones or --host-selector.")
+
+
 def _check_sqlite(settings: Settings) -> Check:
     path = settings.state_folder / FILE_NAME
 
     def read() -> str:
-        # SQLite takes an empty file for a new database.
-        if not os.access(path, os.F_OK) or not path.stat().st_size:
+        if not os.access(path, os.F_OK):
             return f"{path} is not there yet; `run` will create it"
         with closing(SQLiteStore(settings.state_folder, read_only=True)) as store:
             recall(store)
@@ -138,7 +147,7 @@ def _check_sqlite(settings: Settings) -> Check:
 
 
 def _check_config_map(cluster: Cluster) -> Check:
-    place = f"the ConfigMap {cluster.namespace}/{CONFIG_MAP}"
+    place = f"the ConfigMap {cluster.namespace}/{config_map_name(cluster.shard)}"
     try:
         memory = recall(ConfigMapState(cluster))
     except SparehostError as error:
@@ -148,19 +157,20 @@ def _check_config_map(cluster: Cluster) -> Check:
     return passed("store", f"{place} holds {'the' if memory else 'no'} memory of an exporter")
 
 
-def _check_reservations(settings: Settings, cluster: Cluster | None) -> Iterator[Check]:
+def _check_reservations(settings: Settings, cluster: Cluster | None, fleet: Fleet | None) -> Iterator[Check]:
     name = "reservations"
     if cluster is None:
         yield skipped(name, "the cluster")
         return
     try:
-        stored, slots = list_reservations(cluster)
+        listing = read_listing(cluster)
     except SparehostError as error:
         if _has_its_own_check(error):
             yield skipped(name, "the CRD, and permission to list its resources")
         else:
             yield failed(name, error, "Correct the resource that is named, or check the API server's health.")
         return
+    stored, slots, *_ = Shard.of(settings).holdings(fleet, listing) if fleet else listing
     yield _check_owners(settings, stored)
     if slots:
         detail = f"{counted(len(slots), 'slot-based reservation')} of Cortex, which sparehost leaves alone"
