@@ -7,7 +7,7 @@ import pytest
 
 from sparehost.control.bookings import BOOKINGS_KEY
 from tests.operations.support import command
-from tests.support.fleets import populate, simple, with_state, write
+from tests.support.fleets import host, populate, simple, with_state, write
 from tests.support.rig import Rig
 from tests.support.waiting import until
 
@@ -28,7 +28,12 @@ def test_a_booking_is_reserved_listed_and_cancelled(store, start, tmp_path, requ
     partition = exporter.api("plan")["partitions"][0]["id"]
     made = command("book", partition, "--for", "8h", "--note", "[red]night", "-o", "json", *place).json()
     until(lambda: spares() == ["e", "f"])
-    until(lambda: command("book", "--list", "-o", "json", *place).json() == [made | {"hosts": ["f"], "zone": "az1"}])
+    until(
+        lambda: (
+            command("book", "--list", "-o", "json", *place).json()
+            == [made | {"state": "active", "hosts": ["f"], "zone": "az1"}]
+        )
+    )
     assert "[red]night" in command("book", "--list", *place).out
     assert "Cancelled" in command("book", "--cancel", made["id"], *place).out
     until(lambda: spares() == ["e"])
@@ -39,6 +44,7 @@ def test_a_booking_is_reserved_listed_and_cancelled(store, start, tmp_path, requ
     ("arguments", "message"),
     [
         ("nodeb --for 1h", "no partition or host named 'nodeb'; did you mean 'node-b'?"),
+        ("large --for 1h", "large is in no partition (not-recruited)"),
         ("node-c --for 1h", "node-c is down"),
         ("PARTITION --for 1h --count 2", "has room for 1 more spare at most"),
         ("PARTITION --for 1h --count 0", "--count: must be a whole number, 1 or more"),
@@ -53,7 +59,8 @@ def test_a_booking_is_reserved_listed_and_cancelled(store, start, tmp_path, requ
     ],
 )
 def test_bad_terms_get_a_clear_error_and_change_nothing(tmp_path, arguments, message):
-    rig = Rig(tmp_path, with_state(simple(["node-a", "node-b", "node-c"], "ef"), "down", "node-c"))
+    document = with_state(simple(["node-a", "node-b", "node-c"], "ef"), "down", "node-c")
+    rig = Rig(tmp_path, document | {"hosts": [*document["hosts"], host("large", "4Ti")]})
     with closing(rig.store):
         rig.run_pass()
         times = {"EARLIER": -3600, "SOON": 3600, "LATER": 7200}

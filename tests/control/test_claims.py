@@ -2,6 +2,7 @@
 
 import pytest
 
+from sparehost.whatif.failures import Simulator
 from tests.support.fleets import simple, vm, with_state, with_vms, without_vms
 
 GRACE = 600
@@ -93,3 +94,19 @@ def test_an_evacuation_that_ends_during_a_pass_does_not_make_its_target_a_spare_
     rig.during_next_pass(finish)
     rig.run_pass()
     assert list(rig.sources) == ["b"]
+
+
+def test_a_claimed_spare_that_is_disabled_is_no_landing(rig):
+    rig.change(with_state(rig.document, "disabled", "e"))
+    assert (rig.report["hosts"]["a"]["landing"], rig.phases["e"]) == (None, "in-use")
+    rig.change(without_vms(rig.document, "b"))
+    assert rig.report["hosts"]["a"]["landing"] == "b"
+
+
+def test_a_source_that_fills_up_and_fails_again_does_not_land_on_its_full_spare(rig):
+    large = {"memory_mb": 600_000}
+    document = with_vms(without_vms(rig.document, "a"), vm("e", **large), vm("a", "2", **large))
+    rig.change(with_state(document, "up", "a"))
+    assert Simulator(rig.controller.view.judgement).fail(["a"], []).landings == {}
+    rig.change(document)
+    assert rig.report["hosts"]["a"]["landing"] is None

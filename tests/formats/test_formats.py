@@ -5,6 +5,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 import yaml
 from msgspec.structs import replace
 
@@ -12,10 +13,11 @@ from sparehost.inventory.files import read_fleet
 from sparehost.kube.reservations import read_reservation
 from sparehost.reading.fields import Fields
 from sparehost.store.sqlite import FILE_NAME, SQLiteStore
-from tests.operations.support import command
+from tests.operations.support import command, plan
 from tests.support.rig import Rig
 
-V1 = Path(__file__).parent / "v1"
+V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
+"""Named after the version of the state file. The other formats are of their first version in both."""
 STORED = [
     ("e", ("a", "b"), "in-use", "a"),
     ("f", ("a", "b", "g"), "active", None),
@@ -53,8 +55,27 @@ def test_a_reader_leaves_a_state_file_of_version_1_as_it_is(tmp_path):
     assert (tmp_path / FILE_NAME).read_bytes() == (V1 / FILE_NAME).read_bytes()
 
 
-def test_reservation_resources_of_v1alpha1_say_what_the_state_file_says(tmp_path):
-    shutil.copy(V1 / FILE_NAME, tmp_path)
-    read = [read_reservation(Fields(item, "")) for item in json.loads((V1 / "reservations.json").read_text())]
+def test_a_state_file_of_version_2_keeps_its_domains_bookings_and_counts(tmp_path):
+    shutil.copy(V2 / FILE_NAME, tmp_path)
+    rig = Rig(tmp_path, yaml.safe_load((V2 / "fleet.yaml").read_text()), failure_domain_label="rack")
+    with closing(rig.store):
+        rig.advance(60)
+        rig.run_pass()
+        assert [(r.target, r.domain) for r in rig.store.reservations()] == [("b", "r1"), ("e", "row 3/left")]
+        assert ([b["hosts"] for b in rig.report["bookings"]], rig.report["flapping"]) == ([["b"]], ["d"])
+        assert rig.metrics().total("sparehost_spare_terminal_failures_total") == 1
+        assert {op for op, _ in rig.store.writes} <= {"save"}
+
+
+def test_a_capture_of_version_1():
+    report = plan(V2 / "capture.json")
+    assert [(spare["host"], bool(spare["booking"])) for spare in report["spares"]] == [("b", True), ("e", False)]
+    assert report["domains"]["r9"]["weight"] == 2
+
+
+@pytest.mark.parametrize("folder", [V1, V2], ids=["v1", "v2"])
+def test_reservation_resources_of_v1alpha1_say_what_the_state_file_says(tmp_path, folder):
+    shutil.copy(folder / FILE_NAME, tmp_path)
+    read = [read_reservation(Fields(item, "")) for item in json.loads((folder / "reservations.json").read_text())]
     with closing(SQLiteStore(tmp_path)) as store:
         assert read == [replace(reservation, version="") for reservation in store.reservations()]

@@ -41,8 +41,10 @@ def read(path):
     ("wanted", "offered", "outcome"),
     [
         ("true", '"true"', "match"),
-        ("True", "true", "match"),
-        ('"false"', "FALSE", "match"),
+        ("True", "true", "warning"),
+        ('"false"', "FALSE", "warning"),
+        ('"s!= True"', "True", "differ"),
+        ('"s== True"', "True", "match"),
         ("True", '"True"', "match"),
         ("2", '"2"', "match"),
         ("1.0", '"1.0"', "match"),
@@ -64,13 +66,30 @@ def test_typed_extra_specs_match_as_text_and_a_near_miss_is_named(read, start, w
     assert all(f"k={wanted.strip(chr(34))}," in warning for warning in fleet.warnings)
 
 
-def test_a_typed_boolean_behind_an_anchor_is_spelled_as_in_json_and_a_name_is_not(read):
-    fleet = read(
-        "x-specs: &specs {pinned: True}\nhosts: [{name: True}]\n"
-        "vms: [{id: FALSE, host: True, flavor: {vcpus: 1, memoryMB: 1, extraSpecs: {<<: *specs}}}]"
-    )
-    [only] = fleet.vms["True"]
-    assert (only.id, only.kind.flavor.extra_specs) == ("FALSE", (("pinned", "true"),))
+@pytest.mark.parametrize(
+    "spec", ["trait:CUSTOM_X:required", "trait:CUSTOM_X=required", "trait:CUSTOM_X: true", "trait:CUSTOM_X: requierd"]
+)
+def test_a_mistyped_trait_spec_is_named(read, spec):
+    text = "hosts: [{name: a}]\nvms: [{id: v, host: a, flavor: {vcpus: 1, memoryMB: 1, extraSpecs: {SPEC }}}]"
+    [warning] = read(text.replace("SPEC", spec)).warnings
+    assert "trait:CUSTOM_X" in warning and "has no effect" in warning
+
+
+def test_a_list_of_projects_without_quotes_is_named(read):
+    [warning] = read("hosts: [{name: a}]\naggregates: [{name: g, metadata: {filter_tenant_id: p1,p2}}]").warnings
+    assert "'p2' without a value" in warning
+
+
+def test_two_merge_keys_that_differ_are_refused(read):
+    with pytest.raises(InputError, match="<< appears twice, and the two differ in 'state'"):
+        read("x-a: &up {state: up}\nx-b: &down {state: down}\nhosts: [{name: a, <<: *up, <<: *down}]")
+
+
+@pytest.mark.parametrize("promise", ["#expect-end-marker", "\n# expect-end-marker"])
+def test_the_end_marker_and_its_promise_may_be_written_loosely(read, promise):
+    assert list(read(f"{promise}\nhosts: [{{name: a}}]\n... # end\n").hosts) == ["a"]
+    with pytest.raises(InputError, match="is the file complete"):
+        read(f"{promise}\nhosts: [{{name: a}}]\n")
 
 
 def test_vms_that_differ_in_any_one_thing_are_of_different_kinds():

@@ -74,6 +74,16 @@ def fits(document, source_name, target_name):
     return source["capacity"]["cpu"] <= target["capacity"]["cpu"] and memory_mb(source) - memory_mb(target) < 1024
 
 
+def fits_beside_its_own(document, source, spare):
+    """Whether a claimed spare would take the source, with what it runs already."""
+    target = host_named(document, spare)
+    if not is_up(target) or target.get("excluded") or not fits(document, source, spare):
+        return False
+    flavors = [flavor_of(document, vm) for name in (source, spare) for vm in vms_on(document, name)]
+    cpus, memory = (sum(flavor[key] for flavor in flavors) for key in ("vcpus", "memoryMB"))
+    return not vms_on(document, source) or (cpus <= target["capacity"]["cpu"] and memory <= memory_mb(target))
+
+
 def same_size(document, one, other):
     a, b = host_named(document, one), host_named(document, other)
     return a["capacity"]["cpu"] == b["capacity"]["cpu"] and abs(memory_mb(a) - memory_mb(b)) < 1024
@@ -104,6 +114,7 @@ def check_verdicts(document, report, stored):
             assert not any(vm.get("state") in NOT_EVACUABLE for vm in vms_on(document, name)), name
         if verdict["landing"]:
             claimed = [r["targetHost"] for r in stored if r["phase"] == "in-use" and r["sourceHost"] == name]
+            claimed = [spare for spare in claimed if fits_beside_its_own(document, name, spare)]
             assert verdict["landing"] in spares + claimed, name
         if verdict["status"] in ("unprotected", "pending", "partial"):
             assert verdict["reason"] and verdict["step"] and verdict["evidence"], name

@@ -24,6 +24,7 @@ def options(document, stored, name, failed):
     """The spare that the host has claimed, or else every one that would take it."""
     alive = [r for r in stored if r["targetHost"] not in failed and state_of(document, r["targetHost"]) != "down"]
     claimed = [r["targetHost"] for r in alive if r["phase"] == "in-use" and r["sourceHost"] == name]
+    claimed = [spare for spare in claimed if oracle.fits_beside_its_own(document, name, spare)]
     return claimed or [
         r["targetHost"]
         for r in alive

@@ -15,8 +15,8 @@ from sparehost_dashboard.widgets import Content, advice, card, note
 from sparehost_dashboard.words import as_known
 
 _MOST_RISKS = 5
-_FIGURES = ("VMs", "Stranded VMs", "Stranded hosts", "Stuck VMs", "Pools over limit")
-_KEY = "What each failure adds to the harm done already. A stuck VM would not arrive even with a spare."
+_FIGURES = ("VMs", "Stranded VMs", "Stranded hosts", "VMs left behind", "Pools over limit")
+_KEY = "What each failure adds to the harm done already. A VM left behind would not arrive even with a spare."
 
 
 def sections(reading: Reading, answer: Answer[WorstCases]) -> list[Component | None]:

@@ -17,7 +17,7 @@ from sparehost.text import counted, printable
 
 INCOMPLETE = 3
 
-_CLOUD = tuple(name for name in OPTIONS if name.startswith("os_"))
+_CONNECTION = tuple(name for name in OPTIONS if name.startswith("os_"))
 
 
 @click.command()
@@ -26,7 +26,7 @@ _CLOUD = tuple(name for name in OPTIONS if name.startswith("os_"))
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--force", is_flag=True, help="Land on the spare while it stays held. Nova's scheduler checks nothing.")
 @click.option("--without-spare", is_flag=True, help="If no spare is ready, let the scheduler place each VM.")
-@with_settings(("output", *_CLOUD, *STORE, *SCOPE, *CLUSTER, *SCHEDULER, "move_timeout", *LOGGING))
+@with_settings(("output", *_CONNECTION, *STORE, *SCOPE, *CLUSTER, *SCHEDULER, "move_timeout", *LOGGING))
 def evacuate(settings: Settings, host: str, dry_run: bool, yes: bool, force: bool, without_spare: bool) -> None:
     """Move all the VMs of a fenced host onto its spare.
 
@@ -69,7 +69,7 @@ def evacuate(settings: Settings, host: str, dry_run: bool, yes: bool, force: boo
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Name the hosts, and change nothing.")
-@with_settings(("output", *_CLOUD, *SCOPE, *LOGGING))
+@with_settings(("output", *_CONNECTION, *SCOPE, *LOGGING))
 def release(settings: Settings, dry_run: bool) -> None:
     """Enable every compute service that sparehost has disabled.
 

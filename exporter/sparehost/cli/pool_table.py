@@ -22,7 +22,15 @@ def print_pools(console: Console, pools: Mapping[str, Pool], *, show_all: bool) 
         if rest := len(violated) - rows.row_count:
             console.print(plain(f"… and {rest:,} more. --all lists them.", "dim"))
         console.print()
-    for name in (name for name, pool in pools.items() if not pool.known):
-        hint = suggestion(name, (other for other, pool in pools.items() if pool.known)) or "."
-        console.print(plain(f"The pool rule {name!r} names no server group{hint}", "bold yellow"))
+    for warning in unmatched_rules(pools):
+        console.print(plain(warning, "bold yellow"))
         console.print()
+
+
+def unmatched_rules(pools: Mapping[str, Pool]) -> list[str]:
+    known = [name for name, pool in pools.items() if pool.known]
+    return [
+        f"The pool rule {name!r} names no server group{suggestion(name, known) or '.'}"
+        for name, pool in pools.items()
+        if not pool.known
+    ]

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from sparehost.cli.common import print_json
-from sparehost.cli.options import POLICY, flagged_settings
+from sparehost.cli.options import CLOUD, CLUSTER, POLICY, SCHEDULER, SCOPE, STORE, flagged_settings
 from sparehost.config.settings import OPTIONS, Output, Settings
 from sparehost.errors import InputError
 from sparehost.report.whatif import Simulation, Sizing, WorstCases
 from sparehost.whatif.sizing import parse_proposal, size_up
 
 EXPORTER_TIMEOUT = 60
+
+_THE_EXPORTERS = (*POLICY, *SCOPE, *CLOUD, *CLUSTER, *SCHEDULER, *STORE)
 
 
 class Question(NamedTuple):
@@ -67,7 +69,7 @@ def _ask_exporter(settings: Settings, question: Question) -> Answer:
     from sparehost.client import ExporterClient
     from sparehost.report.activity import ExporterStatus
 
-    if ignored := [OPTIONS[name].flag for name in POLICY if name in flagged_settings()]:
+    if ignored := [OPTIONS[name].flag for name in _THE_EXPORTERS if name in flagged_settings()]:
         raise InputError(
             f"the exporter answers by its own settings, so {ignored[0]} would do nothing; "
             "--try-ratio and --try-minimum ask it about others"
@@ -84,6 +86,7 @@ def _ask_exporter(settings: Settings, question: Question) -> Answer:
 
 def _work_out(settings: Settings, question: Question) -> Answer:
     from sparehost.cli.once import plan_once
+    from sparehost.cli.pool_table import unmatched_rules
     from sparehost.whatif.failures import Simulator
     from sparehost.whatif.worst import worst_cases
 
@@ -93,5 +96,5 @@ def _work_out(settings: Settings, question: Question) -> Answer:
         simulator.fail(question.hosts, question.domains),
         worst_cases(simulator) if question.is_open else None,
         size_up(once.judgement, once.stored, question.ratio, question.minimum) if question.proposal else None,
-        list(filter(None, (report.frozen, *report.warnings))),
+        list(filter(None, (report.frozen, *report.warnings, *unmatched_rules(report.pools)))),
     )

@@ -103,7 +103,7 @@ class Printer:
         self._show(table("Pool", *numbers, "Note", numeric=numbers), rows, most)
 
     def _risks(self, noun: str, risks: Sequence[Risk]) -> None:
-        numbers = ("VMs", "Stranded VMs", "Stranded hosts", "Stuck VMs", "Pools exceeded")
+        numbers = ("VMs", "Stranded VMs", "Stranded hosts", "VMs left behind", "Pools over limit")
         rows = [
             list(map(plain, (r.name, r.vms, r.stranded_vms, r.stranded_hosts, r.stuck_vms, r.exceeded_pools)))
             for r in (risks if self._show_all else risks[:MOST_RISKS])

@@ -187,7 +187,7 @@ class Settings:
     max_concurrent: int = _setting(0, parse_count, "N", "Spares of one partition that drain at once.", "0, no limit")
     healing_interval: float = _duration("60m", "Heal at once the bookings that start this soon. 0 means all.")
     booking_lead: float = _duration("1h", "How long before its window a booking's spares are reserved.")
-    flap_window: float = _duration("30m", "A host that fails twice in this time is not picked for as long again.")
+    flap_window: float = _duration("30m", "A host that fails twice in this time is picked last, for as long again.")
 
     shard: str | None = _setting(None, _shard_name, "NAME", "Names this exporter's part of a cloud that several share.")
     zones: tuple[str, ...] = _setting((), str, "ZONE,...", "Plan only these zones.", "all")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from sparehost.inventory.fleet_vms import VMReader, read_flavor
-from sparehost.inventory.near_misses import near_misses
+from sparehost.inventory.near_misses import near_misses, slips
 from sparehost.inventory.nova_fields import NOVA_HOST_KEYS, read_nova_config, read_occupants, with_nova_fields
 from sparehost.model.fleet import Aggregate, Fleet, GroupPolicy, Host, HostState, ServerGroup
 from sparehost.model.reservation import Breakage, Phase, Reservation, reservation_name
@@ -41,7 +41,8 @@ def read_fleet_documents(documents: Sequence[Fields]) -> Fleet:
     reader = VMReader(hosts, flavors, groups)
     vms = reader.read(documents)
     vms += read_occupants(documents, hosts, vms)
-    warnings, nova = near_misses(reader.flavors(), aggregates.values()), read_nova_config(documents)
+    warnings = near_misses(reader.flavors(), aggregates.values()) | slips(reader.flavors(), aggregates.values())
+    nova = read_nova_config(documents)
     return Fleet.of(hosts.values(), vms, groups.values(), reservations.values(), warnings, nova=nova)
 
 

@@ -1,4 +1,4 @@
-"""Extra specs that miss an aggregate's metadata only by their spelling, such as `1.10` against `1.1`."""
+"""Warnings of extra specs and aggregate metadata that do not say what their writer meant."""
 
 import re
 from collections.abc import Iterable
@@ -6,13 +6,14 @@ from decimal import Decimal
 
 from sparehost.model.fleet import Aggregate, Flavor
 from sparehost.scheduler.rules import AGGREGATE_SCOPE, metadata_of
+from sparehost.text import shortened
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(("false", "no", "off"), "false")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,25}(\.[0-9]{0,25})?")
 
 
 def near_misses(flavors: Iterable[Flavor], aggregates: Iterable[Aggregate]) -> set[str]:
-    """One warning for each. To take them as equal could show a host as protected that Nova would not evacuate."""
+    """Such as `1.10` against `1.1`. To take them as equal could show a host as protected that is not."""
     spellings: dict[tuple[str, object], set[str]] = {}
     for key, value in metadata_of(tuple(aggregates)):
         spellings.setdefault((AGGREGATE_SCOPE + key, _meaning(value)), set()).add(value)
@@ -28,3 +29,21 @@ def near_misses(flavors: Iterable[Flavor], aggregates: Iterable[Aggregate]) -> s
 
 def _meaning(text: str) -> object:
     return Decimal(text) if _NUMBER.fullmatch(text) else _BOOLEANS.get(text.lower(), text)
+
+
+def slips(flavors: Iterable[Flavor], aggregates: Iterable[Aggregate]) -> set[str]:
+    """Entries that ask for nothing, most likely for a missing space or missing quotes."""
+    return {
+        *(
+            f"The extra spec {shortened(key, 80)!r} has no effect. Write it as `trait:NAME: required` or `forbidden`."
+            for flavor in flavors
+            for key, value in flavor.extra_specs
+            if key.startswith("trait:") and value.lower() not in ("required", "forbidden")
+        ),
+        *(
+            f"The aggregate {aggregate.name} has {shortened(key, 80)!r} without a value. Put lists in quotes."
+            for aggregate in aggregates
+            for key, value in aggregate.metadata
+            if not value
+        ),
+    }

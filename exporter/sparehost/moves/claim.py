@@ -6,7 +6,9 @@ from msgspec.structs import replace
 
 from sparehost.errors import ConflictError, RefusalError
 from sparehost.model.fleet import Fleet, HostState
+from sparehost.model.lifecycle import claim_has_ended
 from sparehost.model.reservation import Phase, Reservation
+from sparehost.planner.claims import claim_fault
 from sparehost.planner.links import Links
 from sparehost.scheduler.base import Scheduler
 from sparehost.store.base import ReservationStore
@@ -38,9 +40,10 @@ class Claims:
         spare = cover.landings.get(self._host)
         for reservation in stored:
             if reservation.target == spare and reservation.phase in (Phase.ACTIVE, Phase.IN_USE):
-                if self._links.fleet.hosts[reservation.target].state is HostState.DISABLED:
-                    return Landing(None, f"Someone has disabled {spare}, which it had claimed.")
                 return Landing(reservation)
+        for claim in stored:
+            if claim.claimed_by == self._host and not claim_has_ended(claim, self._links.fleet):
+                return Landing(None, claim_fault(self._links, self._host, claim.target) or "")
         waiting = cover.waiting(position)
         return Landing(None, waiting.evidence if waiting else "No stored spare takes its VMs.")
 

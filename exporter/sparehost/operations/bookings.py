@@ -13,6 +13,7 @@ from sparehost.model.booking import Allotment, Booking
 from sparehost.model.units import parse_duration
 from sparehost.reading.fields import parse_count
 from sparehost.report.bookings import BookingReport, report_booking
+from sparehost.report.reasons import REASONS
 from sparehost.report.report import Status
 from sparehost.store.base import StateStore
 from sparehost.text import counted, shortened, suggestion, timestamp
@@ -21,6 +22,7 @@ MOST_BOOKINGS = 200
 LONGEST_NOTE = 200
 FURTHEST_YEARS = 5
 
+_ALONE = (Status.UNPROTECTED, Status.IDLE)
 _T = TypeVar("_T")
 
 
@@ -81,6 +83,8 @@ class Desk:
             raise InputError(f"the exporter knows no partition or host named {shortened(name, 80)!r}{hint}")
         if hosts[name].status in (Status.DOWN, Status.EXCLUDED):
             raise InputError(f"{name} is {hosts[name].status}, and so in no partition")
+        if (reason := hosts[name].reason) and (REASONS[reason].step or 0) < 4 and hosts[name].status in _ALONE:
+            raise InputError(f"{name} is in no partition ({reason}); `sparehost explain {name}` says why")
         return "", (name,)
 
     def _window(self, terms: Terms) -> tuple[float, float]:

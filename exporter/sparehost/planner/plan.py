@@ -10,6 +10,7 @@ from sparehost.model.plan import History, Partition, Plan, Policy
 from sparehost.model.reservation import OUTSIDE_PARTITIONS, Breakage, Phase, Reservation, reservation_name
 from sparehost.model.steps import UNTIMED, Step, StepTimer
 from sparehost.planner.bookings import Allotter, unless_frozen
+from sparehost.planner.claims import sound_claims
 from sparehost.planner.freeze import cover_freezes, inventory_freezes
 from sparehost.planner.layout import Arranger, Layout, Spares
 from sparehost.planner.links import Links
@@ -40,7 +41,7 @@ def make_plan(
         policy,
         history,
         in_use=index.set_of(reservation.target for reservation in in_use),
-        claimants=index.set_of(r.claimed_by for r in in_use if r.claimed_by is not None),
+        claimants=index.set_of(sound_claims(links, in_use)),
         cooling=index.set_of(cooling),
         overdue=index.set_of(
             r.target for r in stored if r.phase is Phase.DESIGNATED and not r.is_draining(history.overdue_before)

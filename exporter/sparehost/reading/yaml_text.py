@@ -20,9 +20,8 @@ CHARACTERS_A_VALUE = 100
 END_PROMISE = "# expect-end-marker"
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
-_CAPITALIZED_BOOLEANS = frozenset({"True", "TRUE", "False", "FALSE"})
-_SPEC_KEYS = frozenset({"extraSpecs", "imageProperties", "metadata"})
-"""Their mappings hold what the scheduler compares as text."""
+_STARTS_WITH_PROMISE = re.compile(r"\s*#[ \t]*expect-end-marker")
+_END_MARKER = re.compile(r"\.\.\.([ \t]+#.*)?")
 _HINTS = {
     r"^\s*```": "remove the Markdown fence",
     r"^(<{7}|={7}|>{7})": "resolve the merge conflict",
@@ -33,7 +32,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def parse_yaml(text: str) -> list[object]:
-    if text.startswith(END_PROMISE) and not text.rstrip().endswith(("\n...", "\r...")):
+    if _STARTS_WITH_PROMISE.match(text) and not _END_MARKER.fullmatch(text.rstrip()[-1000:].splitlines()[-1]):
         raise InputError(f"starts with `{END_PROMISE}` but does not end with a line `...`; is the file complete?")
     try:
         return _Builder(yaml.parse(text, Loader=_Loader)).documents()
@@ -67,20 +66,10 @@ class _Builder:
         self._aliased = 0
         self._deepest = 0
         """Within the value that is being built."""
-        self._specs: list[dict[str, object]] = []
-        self._quoted_booleans: set[str] = set()
 
     def documents(self) -> list[object]:
         starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
-        documents = [self._value(next(self._events), 0) for _ in starts]
-        self._spell_booleans_as_json_does()
-        return documents
-
-    def _spell_booleans_as_json_does(self) -> None:
-        """A bare `True` is `true`, unless the file also has "True" in quotes, which it is then meant to equal."""
-        bare = _CAPITALIZED_BOOLEANS - self._quoted_booleans
-        for specs in self._specs:
-            specs |= {key: value.lower() for key, value in specs.items() if isinstance(value, str) and value in bare}
+        return [self._value(next(self._events), 0) for _ in starts]
 
     def _value(self, event: yaml.Event, depth: int) -> object:
         if isinstance(event, yaml.AliasEvent):
@@ -104,8 +93,6 @@ class _Builder:
     def _scalar(self, event: yaml.ScalarEvent) -> str | None:
         text, is_bare = event.value, event.implicit[0]
         self._values += len(text) // CHARACTERS_A_VALUE
-        if not is_bare and text in _CAPITALIZED_BOOLEANS:
-            self._quoted_booleans.add(text)
         return None if is_bare and text in _NULLS else text
 
     def _until(self, end: type[yaml.Event]) -> Iterator[yaml.Event]:
@@ -135,16 +122,18 @@ class _Builder:
                 raise _error(event, "a key must be text")
             if key in mapping:
                 raise _error(event, f"the key {shortened(key, 60)!r} appears twice")
-            if key in _SPEC_KEYS and isinstance(value, dict):
-                self._specs.append(value)
             if key != "<<":
                 mapping[key] = value
                 continue
-            for parent in value if isinstance(value, list) else [value]:
-                if not isinstance(parent, dict):
-                    raise _error(event, "<< can only merge mappings")
-                for name, inherited_value in parent.items():
-                    inherited.setdefault(name, inherited_value)
+            parents = value if isinstance(value, list) else [value]
+            if not all(isinstance(parent, dict) for parent in parents):
+                raise _error(event, "<< can only merge mappings")
+            merged = {name: own for parent in reversed(parents) for name, own in parent.items()}
+            if clash := next((name for name in merged if inherited.get(name, merged[name]) != merged[name]), None):
+                raise _error(
+                    event, f"<< appears twice, and the two differ in {shortened(clash, 60)!r}; use <<: [*a, *b]"
+                )
+            inherited |= merged
         return inherited | mapping if inherited else mapping
 
 

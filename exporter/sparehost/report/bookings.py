@@ -33,7 +33,7 @@ class BookingReport(Record, frozen=True, kw_only=True):
 
 
 def report_booking(booking: Booking, allotment: Allotment, *, started: bool, ready: int | None) -> BookingReport:
-    state = BookingState.ACTIVE if started else BookingState.SCHEDULED
+    state = BookingState.ACTIVE if started and allotment.partition else BookingState.SCHEDULED
     return BookingReport(
         id=booking.id,
         state=BookingState.DEGRADED if allotment.shortfall else state,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sparehost.model.hostset import HostSet, has, members, set_of, union
 from sparehost.model.lifecycle import claim_has_ended, in_due_phase
 from sparehost.model.reservation import Breakage, Phase, Reservation
+from sparehost.planner.claims import claim_fault, sound_claims
 from sparehost.planner.links import Links
 from sparehost.planner.matching import match_down_hosts, set_aside
 from sparehost.report.reasons import Reason
@@ -57,7 +58,7 @@ class Cover:
         self.active = dict(sorted(ready.items()))
         """The sources of each spare that is ready, or would be if no host were down."""
 
-        self.landings = {r.claimed_by: r.target for r in claims if r.claimed_by and not claim_has_ended(r, links.fleet)}
+        self.landings = sound_claims(links, claims)
         down = links.down & ~index.set_of(self.landings)
         matches = match_down_hosts(links, self.active, down, listed_only=True, aside=set_aside(links, stored))
         self.landings |= {index.names[host]: index.names[spare] for host, spare in matches.items()}
@@ -107,6 +108,8 @@ class Cover:
         sources, due = self.sources[reservation.name], in_due_phase(reservation, links.fleet)
         since = f" since {timestamp(due.since)}" if due.since else ""
         if due.phase is Phase.IN_USE and not claim_has_ended(due, links.fleet):
+            if due.claimed_by and (fault := claim_fault(links, due.claimed_by, name)):
+                return _Wait(_about(due, Reason.SPARE_BROKEN, fault), sources | links.index.set_of([due.claimed_by]))
             evidence = f"The spare {name} is claimed for {due.claimed_by or 'an evacuation'}{since}."
             return _Wait(_about(due, Reason.SPARE_IN_USE, evidence), sources)
         if name in self.needed_by:

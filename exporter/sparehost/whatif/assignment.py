@@ -1,8 +1,7 @@
 """Which failed host gets which spare."""
 
 from sparehost.model.hostset import HostSet, has, members, set_of, union
-from sparehost.model.lifecycle import claim_has_ended
-from sparehost.model.reservation import Phase
+from sparehost.planner.claims import sound_claims
 from sparehost.planner.matching import match
 from sparehost.report.reasons import Reason
 from sparehost.verdict.judge import Judgement
@@ -28,9 +27,7 @@ class Assigner:
         self._spares = spares_by_source({s: own & links.into[s] & usable for s, own in cover.active.items()})
         position = links.index.position
         self._claims = [
-            (position[r.claimed_by], position[r.target])
-            for r in cover.stored
-            if r.phase is Phase.IN_USE and r.claimed_by in position and not claim_has_ended(r, links.fleet)
+            (position[h], position[s]) for h, s in sound_claims(links, cover.stored).items() if h in position
         ]
         self._today = self.assign(0)
         self._waiting: dict[HostSet, HostSet] = {}
