@@ -2,7 +2,8 @@
 
 import json
 
-from sparehost.config.settings import OPTIONS, Option
+from sparehost.config.declaring import Option
+from sparehost.config.settings import OPTIONS
 
 Schema = dict[str, object]
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
+from sparehost.config.declaring import Option
 from sparehost.config.load import CONFIG_VARIABLE, load_settings
-from sparehost.config.settings import OPTIONS, Option
+from sparehost.config.settings import OPTIONS
 from sparehost.logs import set_up_logging
 
 LOGGING = ("log_format", "log_level")
