@@ -17,7 +17,6 @@ from sparehost.config.load import load_settings
 from sparehost.config.settings import OPTIONS, Settings
 from sparehost.control.memory import Memory
 from sparehost.errors import InputError
-from sparehost.inventory.files import read_contents
 from sparehost.model.units import format_amount, format_duration, parse_duration, parse_quantity, parse_ratio
 from sparehost.operations.inputs import read_inputs
 from sparehost.operations.one_pass import Inputs, run_pass
@@ -139,7 +138,7 @@ def capture(path):
 
 def plan_file(path, content):
     path.write_bytes(content)
-    inputs = read_inputs(Settings(fleet=(path,)), set(), read_contents([path]))
+    inputs = read_inputs(Settings(fleet=(path,)), set())
     return msgspec.json.encode(run_pass(inputs).report)
 
 

@@ -43,6 +43,8 @@ class Claims:
                 return Landing(reservation)
         for claim in stored:
             if claim.claimed_by == self._host and not claim_has_ended(claim, self._links.fleet):
+                if self._links.fleet.hosts[claim.target].state is HostState.UP:
+                    return Landing(claim)  # It takes what it can, and the scheduler places the rest.
                 return Landing(None, claim_fault(self._links, self._host, claim.target) or "")
         waiting = cover.waiting(position)
         return Landing(None, waiting.evidence if waiting else "No stored spare takes its VMs.")
