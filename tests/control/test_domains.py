@@ -124,3 +124,8 @@ def test_a_combination_named_like_a_value_takes_only_the_hosts_that_match(planne
         "r1": ({"feed": "x"}, []),
         "rack=r1": ({"rack": "r1"}, ["b"]),
     }
+
+
+def test_a_drain_goes_to_an_unavailable_domain_last(planned):
+    rig = planned(racks("a", r1="a", r2="bc"), failure_domains=unavailable("r1"), **RACKS)
+    assert [migration["to"] for migration in rig.report["drains"][0]["migrations"]] == ["c"]

@@ -6,7 +6,7 @@ from sparehost.model.units import format_duration
 from sparehost.moves.board import DrainNews
 from sparehost.moves.migrations import Flight, Migrations
 from sparehost.moves.switches import covers
-from sparehost.planner.drains import Room
+from sparehost.planner.drains import Room, poor_homes
 from sparehost.planner.pool_limits import PoolLimits
 from sparehost.report.report import Drain, Status
 from sparehost.text import counted, listed
@@ -133,7 +133,12 @@ class Drainer:
             return planned
         members = next(partition.hosts for partition in report.partitions if partition.id == drain.partition)
         spares = {*(r.target_host for r in report.reservations), *(spare.host for spare in report.spares)}
-        return Room(judgement.links, members, spares, pools, report.flapping).other_home(vm, setback.tried) or planned
+        return (
+            Room(judgement.links, members, spares, pools, poor_homes(judgement.links, judgement.plan)).other_home(
+                vm, setback.tried
+            )
+            or planned
+        )
 
     def _progress(self, drain: Drain) -> str:
         flights = self._migrations.flights

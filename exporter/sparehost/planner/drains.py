@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sparehost.model.fleet import VM, Flavor, Resources, VMState
-from sparehost.model.hostset import has
+from sparehost.model.hostset import HostSet, has, members
 from sparehost.model.mobility import not_migratable
+from sparehost.model.plan import Plan
 from sparehost.model.sizes import flavor_size, other_resources
 from sparehost.planner.links import Links
 from sparehost.planner.pool_limits import PoolLimits
@@ -24,6 +25,11 @@ class Placement(NamedTuple):
     """Waiting for room will not help."""
 
 
+def poor_homes(links: Links, plan: Plan) -> HostSet:
+    """The hosts that flap, and those in an unavailable domain."""
+    return links.index.set_of(plan.history.flapping) | plan.policy.domains(links.hosts).unavailable
+
+
 class Room:
     """What is free on the members of one partition that are not spares. Placing a VM uses it up."""
 
@@ -33,12 +39,12 @@ class Room:
         hosts: Iterable[str],
         spares: Collection[str],
         pools: PoolLimits,
-        flapping: Collection[str] = (),
+        avoided: HostSet = 0,
     ) -> None:
-        """Hosts that are `flapping` get VMs last."""
+        """Hosts that are `avoided` get VMs last."""
         self._links = links
         self._pools = pools
-        self._flapping = frozenset(links.index.position.get(name) for name in flapping)
+        self._avoided = frozenset(members(avoided))
         positions = (links.index.position.get(name) for name in hosts if name not in spares)
         self._free = {
             i: {r: amount - links.workloads[i].load.get(r, 0) for r, amount in links.hosts[i].capacity.items()}
@@ -103,7 +109,7 @@ class Room:
         return Placement([(vm, self._links.hosts[host].name) for vm, host in placed])
 
     def _rank(self, host: int, sign: int) -> tuple[bool, int, int]:
-        return host in self._flapping, sign * self._free[host]["memory"], host
+        return host in self._avoided, sign * self._free[host]["memory"], host
 
     def _takes(self, host: int, vm: VM) -> bool:
         return self._fits(host, vm) and self._pools.allow(vm, host)

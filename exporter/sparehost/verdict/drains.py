@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sparehost.model.plan import Plan
 from sparehost.model.reservation import Phase
-from sparehost.planner.drains import LIVE_STATES, Room
+from sparehost.planner.drains import LIVE_STATES, Room, poor_homes
 from sparehost.planner.links import Links
 from sparehost.planner.pool_limits import PoolLimits
 from sparehost.report.report import Drain, Migration, Spare
@@ -12,12 +12,12 @@ from sparehost.report.report import Drain, Migration, Spare
 
 def drains(links: Links, plan: Plan, spares: Sequence[Spare], progress: Mapping[str, str]) -> Iterator[Drain]:
     """The spares of one partition share its room, in name order. All share what their pools can bear."""
-    pools = PoolLimits(links, plan.policy)
+    pools, avoided = PoolLimits(links, plan.policy), poor_homes(links, plan)
     full = {spare.host for spare in spares if spare.phase is Phase.DESIGNATED}
     reserved = {*(reservation.target for reservation in plan.reservations), *(spare.host for spare in spares)}
     for partition in plan.partitions:
         targets = [target for target in partition.targets if target in full and links.fleet.vms[target]]
-        room = Room(links, partition.hosts if targets else (), reserved, pools, plan.history.flapping)
+        room = Room(links, partition.hosts if targets else (), reserved, pools, avoided)
         for target in targets:
             moves, obstacle, hopeless = room.empty(target)
             yield Drain(
