@@ -65,6 +65,24 @@ def test_a_watch_that_is_too_old_is_followed_by_a_new_list(cluster, watch, monke
     until(lambda: len(watched.items()) == 2)
 
 
+def test_a_list_that_stays_empty_is_believed_in_the_end(cluster, watch, monkeypatch):
+    populate(cluster, "", "a")
+    connection, begin = watch
+    doubts, real_pages = [], connection.pages
+
+    def miss_the_deletion(*_):
+        monkeypatch.undo()
+        monkeypatch.setattr("sparehost.kube.watch._LONGEST_PAUSE", 0.01)
+        monkeypatch.setattr(connection, "pages", lambda path: doubts.append(path) or real_pages(path))
+        cluster.delete(HYPERVISORS, "a")
+        raise ClusterError("the watch broke")
+
+    monkeypatch.setattr(connection, "watch", miss_the_deletion)
+    watched = begin()
+    until(lambda: not watched.items())
+    assert (watched.revision(), len(doubts) >= 8) == (2, True)
+
+
 def test_wrong_credentials_give_a_line_without_the_secret(cluster):
     with pytest.raises(ClusterError, match="401") as raised:
         Cluster(cluster.write_kubeconfig("stranger", "s3cret")).request("GET", HYPERVISORS.path)

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 _LONGEST_PAUSE = 5.0
+_EMPTY_LISTS_TO_BELIEVE = 8
+"""With the pauses between them, these take 18 to 35 seconds."""
 
 
 def list_pages(cluster: Cluster, kind: CustomKind) -> Iterator[tuple[Iterator[Resource], str]]:
@@ -42,6 +44,7 @@ class Watched(Generic[_T]):
         self._read = read
         self._items: dict[str, _T] = {}
         self._revision = 0
+        self._empty_lists = 0
         self._heard_at = 0.0
         self._error: SparehostError | None = None
         self._lock = threading.Lock()
@@ -95,8 +98,9 @@ class Watched(Generic[_T]):
                 is_empty = False
                 if (item := self._read(fields_of(self._kind, resource))) is not None:
                     items[resource["metadata"]["name"]] = item
-        # Had they really all been deleted, there would be nothing to lose by waiting for the next one.
-        if self._items and is_empty:
+        self._empty_lists = self._empty_lists + 1 if self._items and is_empty else 0
+        # More often a fault than the truth. But it may be true, so the doubt has to end.
+        if 0 < self._empty_lists < _EMPTY_LISTS_TO_BELIEVE:
             raise ClusterError(f"the cluster suddenly lists no {self._kind.kind}, after {len(self._items):,} before")
         with self._lock:
             self._revision += items != self._items
