@@ -55,6 +55,8 @@ class OpenStackInventory:
         self._lock = threading.Lock()
         self._served_term: int | None = None
         self._term_began = -math.inf
+        self._spell = 0
+        """Counts the spells as leader. What was asked in one says nothing about the next."""
         self._bad_news = BadNews()
         self._last_reading: Fleet | SparehostError = _UNREAD
         self._last_fleet: Fleet | None = None
@@ -88,6 +90,7 @@ class OpenStackInventory:
             if (term := self.term()) in (None, self._served_term):
                 return
             self._served_term, self._term_began = term, time.monotonic()
+            self._spell += 1
             self._last_reading = self._result = _UNREAD
             self._has_read.clear()
             self._next_reading.set()
@@ -109,8 +112,10 @@ class OpenStackInventory:
     def _glance(self) -> bool:
         """Returns whether it brought news."""
         try:
-            services = read_services(self._cloud)
+            spell, services = self._spell, read_services(self._cloud)
             with self._lock:
+                if spell != self._spell:
+                    return False
                 self._bad_news.note(services)
                 return self._publish()
         except Exception as error:  # The next whole reading meets it too, and reports it.
@@ -136,10 +141,13 @@ class OpenStackInventory:
         with self._reading:
             self._next_reading.clear()
             with self._lock:
+                spell = self._spell
                 self._bad_news.reading_begins()
             reading = self._try_reading()
             succeeded = isinstance(reading, Fleet)
             with self._lock:
+                if spell != self._spell:
+                    return  # The new spell has asked for a reading of its own.
                 if succeeded:
                     self._bad_news.reading_succeeded()
                 self._last_reading = reading
