@@ -8,7 +8,8 @@ SparehostError
 ├── SchedulerError      the scheduler gave no usable answer
 │   └── StoppedError    ... because the exporter is shutting down
 ├── StoreError          the store could not be read or written
-│   └── ConflictError   ... because it changed since it was read
+│   ├── ConflictError   ... because it changed since it was read
+│   └── NotYetError     ... because the write must wait, though nothing is wrong
 ├── RefusalError        an evacuation must not, or cannot, be done
 └── ExporterError       a running exporter refused, or could not be reached
 """
@@ -51,6 +52,10 @@ class StoreError(SparehostError):
 
 
 class ConflictError(StoreError):
+    pass
+
+
+class NotYetError(StoreError):
     pass
 
 

@@ -1,6 +1,6 @@
 """Make before break, checked against the real store just before a write takes cover away."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from msgspec.structs import replace
 
@@ -13,7 +13,9 @@ from sparehost.verdict.cover import Cover
 class Guard:
     """The plan counts on spares that may not be stored yet, or may have failed since."""
 
-    def __init__(self, links: Links, plan: Plan, stored: Sequence[Reservation]) -> None:
+    def __init__(self, links: Links, plan: Plan, stored: Sequence[Reservation], beyond: Mapping[str, Set[str]]) -> None:
+        """`beyond` has, by reservation, the dependents of which the plan knows nothing."""
+        self._beyond = beyond
         self._links = links
         planned = {reservation.name: reservation for reservation in plan.reservations}
         # What would be left if the plan's removals were made now, and none of its additions.
@@ -28,7 +30,8 @@ class Guard:
         if reservation.phase is not Phase.ACTIVE or not index.set_of([reservation.target]) & links.empty:
             return ()
         sources = index.source_set(reservation.target, reservation.sources)
-        return index.names_of(sources & links.into[index.position[reservation.target]] & self._exposed)
+        exposed = index.names_of(sources & links.into[index.position[reservation.target]] & self._exposed)
+        return (*exposed, *self._beyond.get(reservation.name, ()))
 
 
 def _shrunk(stored: Reservation, planned: Reservation | None) -> Reservation:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sparehost.control.border import Border
 from sparehost.control.guard import Guard
 from sparehost.control.memory import Memory
 from sparehost.control.writer import Writer
@@ -36,6 +37,7 @@ class Scene(NamedTuple):
     failed_drains: Mapping[str, str]
     counted_failures: Collection[str] = ()
     """The failed drains that the saved state knows of. Until then the reservation is their only record."""
+    border: Border = Border()
 
     def has_vanished(self, zone: str) -> bool:
         """Where VMs have vanished, a host that looks empty may not be."""
@@ -141,7 +143,7 @@ class Reconciler:
                 continue
             sources = planned.sources
             if stored.target == planned.target and not set(stored.sources) <= set(sources):
-                guard = guard or Guard(links, plan, writer.stored)
+                guard = guard or Guard(links, plan, writer.stored, scene.border.dependents)
                 sources = tuple(sorted({*sources, *guard.dependents(stored)}))
                 kept |= sources != planned.sources
             wanted = replace(
@@ -170,7 +172,7 @@ class Reconciler:
         ]
         if not unwanted or writer.unfinished:
             return
-        guard = Guard(links, plan, writer.stored)
+        guard = Guard(links, plan, writer.stored, scene.border.dependents)
         for stored in sorted(unwanted, key=lambda reservation: reservation.phase is not Phase.BROKEN):
             if stored.phase is Phase.BROKEN:
                 writer.delete(stored, f"It is broken ({stored.breakage}).")

@@ -9,6 +9,8 @@ import msgspec
 from sparehost.config.settings import Settings
 from sparehost.control import memory
 from sparehost.control.bookings import stored_bookings
+from sparehost.control.border import Border
+from sparehost.control.handover import hand_over, take_over
 from sparehost.control.journal import Journal
 from sparehost.control.outside import Contests, outside_changes
 from sparehost.control.planning import Planning
@@ -55,6 +57,7 @@ class Tenure:
 
         self._fleet: Fleet | None = None
         self._stored: Sequence[Reservation] | None = None
+        self._border = Border()
         self._news = wiring.board.news
         self._in_service: Mapping[str, str] = {}
         """The zone of each host that was up in the last round."""
@@ -122,7 +125,8 @@ class Tenure:
         self, fleet: Fleet, stored: Sequence[Reservation], troubles: Mapping[Symptom, str], now: float
     ) -> tuple[object, ...]:
         unreadable = Symptom.INVENTORY_UNREADABLE in troubles, Symptom.STORE_UNREADABLE in troubles
-        return fleet, stored, self._wiring.source.slots(), unreadable, self._news, self._failed_drains(now)
+        slots = self._wiring.source.slots()
+        return fleet, stored, slots, self._border, unreadable, self._news, self._failed_drains(now)
 
     def _failed_drains(self, now: float) -> Mapping[str, str]:
         deadline = self._settings.drain_deadline
@@ -168,11 +172,12 @@ class Tenure:
             # In observe mode the files stand in for the other controller's store.
             recorded = self._fleet.reservations if self._fleet and self._wiring.store is None else ()
             self._stored = stored or recorded
+            self._border = self._wiring.sharing.border() if self._wiring.sharing else Border()
 
     def _round(self, fleet: Fleet, stored: Sequence[Reservation], now: float, troubles: dict[Symptom, str]) -> None:
         fresh = Symptom.INVENTORY_UNREADABLE not in troubles
         scene = self.planning.scene(fleet, now, self._failed_drains(now), fresh=fresh)
-        scene = scene._replace(counted_failures=self._counted_failures)
+        scene = scene._replace(counted_failures=self._counted_failures, border=self._border)
         self._note_failures(scene, now)
         troubles.pop(Symptom.FAILING_WRITES, None)
         self._again_at = None
@@ -181,7 +186,7 @@ class Tenure:
         self._memory.note_drains(stored, self._news.begun, scene.freezes, now)
         if scene.planned is not None:
             self._memory.forget_released(scene.planned[0], stored)
-        if (self._memory.idle_since or Symptom.CONTESTED in troubles) and self._again_at is None:
+        if (self._memory.idle_since or Symptom.CONTESTED in troubles) and self._again_at != now:
             self._again_at = now + TIMER_SECONDS
 
         handled = self._inputs(fleet, stored, troubles, now)
@@ -228,12 +233,20 @@ class Tenure:
             )
             writer.phase_only = self._contests.paused(now)
             writer.hands_off = writer.phase_only & self._contests.over_phase
+        if sharing := self._wiring.sharing:
+            take_over(sharing, scene, writer)
         self._seed(scene.fleet, writer)
         self._reconciler.reconcile(scene, writer)
+        if sharing:
+            # Some freezes show only in a plan, so until there is one the remembered ones stand.
+            frozen = {*scene.freezes, *(() if scene.planned else self._memory.frozen)}
+            hand_over(sharing, self._wiring.store, scene, frozen, writer)
         if writer.error:
             troubles[Symptom.FAILING_WRITES] = writer.error
         if writer.unfinished:
             self._again_at = now
+        elif writer.postponed:
+            self._again_at = now + RETRY_SECONDS
         return tuple(writer.stored)
 
     def _seed(self, fleet: Fleet, writer: Writer) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from time import monotonic, time
 
 from sparehost.control.attachment import Attachment
+from sparehost.control.border import Sharing
 from sparehost.inventory.base import Inventory
 from sparehost.metrics.loop import LoopMetrics
 from sparehost.metrics.moves import MoveMetrics
@@ -31,3 +32,5 @@ class Wiring:
     clock_offset: Callable[[], float] = lambda: time() - monotonic()
     """Changes only when the clock is set."""
     attachments: list[Attachment] = field(default_factory=list)
+    sharing: Sharing | None = None
+    """Only if other shards may write to the same store."""

@@ -60,7 +60,7 @@ class SharedStore(Protocol):
     def listing(self) -> Listing:
         """The same object while nothing changes."""
 
-    def assign(self, reservation: Reservation, shard: str) -> None:
+    def assign(self, reservation: Reservation, shard: str) -> Reservation:
         """Give it to a shard, or to none, and change nothing else. Raises ConflictError as the other writes do."""
 
 

@@ -96,9 +96,9 @@ class KubernetesReservations:
                 stored = self._send("PUT", path, resource)
             return self._with_status(reservation, stored)
 
-    def assign(self, reservation: Reservation, shard: str) -> None:
+    def assign(self, reservation: Reservation, shard: str) -> Reservation:
         with self._writing(reservation) as path:
-            self._send("PUT", path, in_shard(self._as_read(reservation), shard))
+            return _read(self._send("PUT", path, in_shard(self._as_read(reservation), shard)))
 
     def delete(self, reservation: Reservation) -> None:
         with self._writing(reservation) as path:

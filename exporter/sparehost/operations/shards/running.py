@@ -1,16 +1,23 @@
 """An inventory and a store as a running shard sees them."""
 
+import contextlib
 import dataclasses
 import logging
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
+from msgspec.structs import replace
+
+from sparehost.control.border import Border, Departure
 from sparehost.control.wiring import Wiring
-from sparehost.errors import ConflictError, SparehostError, StoreError
+from sparehost.errors import NotYetError, SparehostError, StoreError
 from sparehost.inventory.base import Inventory
 from sparehost.model.fleet import Fleet
-from sparehost.model.reservation import Reservation, Slot
+from sparehost.model.lifecycle import in_due_phase
+from sparehost.model.reservation import Phase, Reservation, Slot
+from sparehost.operations.shards.dependents import dependents
 from sparehost.operations.shards.share import Holdings, Shard
 from sparehost.report.activity import Pass
 from sparehost.store.base import Listing, SharedStore
@@ -18,14 +25,19 @@ from sparehost.text import listed
 
 log = logging.getLogger(__name__)
 
-_MOST_TRANSFER_ROUNDS = 5
+ADOPT_SECONDS = 60.0
+"""If the store cannot be read at the start, a reading that comes this soon still counts as the start."""
 
 
 def as_shard(wiring: Wiring, shard: Shard, passes: Callable[[], Sequence[Pass]], *, adopt: bool) -> Wiring:
     division = _Division(wiring, shard, passes, adopt)
     store = ShardStore(division, wiring)
     return dataclasses.replace(
-        wiring, inventory=ShardInventory(division, wiring.inventory), source=store, store=wiring.store and store
+        wiring,
+        inventory=ShardInventory(division, wiring.inventory),
+        source=store,
+        store=wiring.store and store,
+        sharing=store if isinstance(wiring.store, SharedStore) else None,
     )
 
 
@@ -45,6 +57,12 @@ class _Division:
         self._whole: Fleet | None = None
         self._holdings: tuple[Fleet, Listing, Holdings] | None = None
         self._fleet: tuple[object, Fleet] | None = None
+        self._border: tuple[Holdings, set[str], Border] | None = None
+        self._adopt_until = time.monotonic() + ADOPT_SECONDS
+        if adopt:
+            # Now, for a standby reads nothing until it leads, and by then other shards may be running.
+            with contextlib.suppress(SparehostError):
+                self._read_store()
 
     def fleet(self) -> Fleet:
         with self._lock:
@@ -73,6 +91,27 @@ class _Division:
             listing = self._read_store()
             return self._divide(self._whole, listing), listing
 
+    def holdings_and_border(self) -> tuple[Holdings, Border]:
+        with self._lock:
+            holdings, listing = self.holdings()
+            if not isinstance(self._wiring.store, SharedStore):
+                return holdings, Border()
+            unplanned = {host for host in self._newcomers if not self.is_planned(host)}
+            if self._border is None or self._border[0] is not holdings or self._border[1] != unplanned:
+                self._border = holdings, unplanned, self._find_border(holdings, listing, unplanned)
+            return holdings, self._border[2]
+
+    def _find_border(self, holdings: Holdings, listing: Listing, unplanned: set[str]) -> Border:
+        whole = self._whole
+        assert whole is not None
+        arriving = frozenset(r.name for r in holdings.reservations if r.name in holdings.transfers)
+        leaving = (r for r in listing.reservations if r.name in holdings.transfers and r.name not in arriving)
+        return Border(
+            arriving,
+            tuple(Departure(r, in_due_phase(r, whole)) for r in leaving),
+            dependents(whole, self.shard.scope, holdings.reservations, listing.reservations, unplanned),
+        )
+
     def is_planned(self, host: str) -> bool:
         """Whether the plan in force knows it. The first pass to end after it came may have begun without it."""
         with self._lock:
@@ -96,6 +135,9 @@ class _Division:
             listing = source.listing()
         elif (listing := Listing(source.reservations(), source.slots())) == self._listing:
             return self._listing
+        if self._adoptable is None and listing.shards and time.monotonic() > self._adopt_until:
+            log.warning("--adopt takes nothing from other shards, for the store could not be read at the start.")
+            self._adoptable = {}
         # Only what is there at the start, and only once, or two exporters with --adopt would never stop.
         before = listing.shards if self._adoptable is None else self._adoptable
         self._adoptable = {name: owner for name, owner in before.items() if listing.shards.get(name) == owner}
@@ -128,20 +170,23 @@ class ShardStore:
     def __init__(self, division: _Division, wiring: Wiring) -> None:
         self._division = division
         self._store = wiring.store
-        self._leadership = wiring.leadership
+        self._border = Border()
         self._slots: Sequence[Slot] = ()
         self.name = wiring.source.name
 
     def reservations(self) -> Sequence[Reservation]:
-        """The leader labels a reservation before it counts it, so of two shards that want one only one does."""
-        for _ in range(_MOST_TRANSFER_ROUNDS):
-            holdings, listing = self._division.holdings()
-            if not holdings.transfers or not isinstance(self._store, SharedStore) or self._leadership.term() is None:
-                self._slots = holdings.slots
-                return holdings.reservations
-            for reservation in (r for r in listing.reservations if r.name in holdings.transfers):
-                self._transfer(self._store, reservation, holdings.transfers[reservation.name])
-        raise StoreError(f"cannot settle which shard has {listed(sorted(holdings.transfers))}: it keeps changing")
+        """Only what bears our label counts as ready, so of two shards that want a spare only one counts it."""
+        holdings, border = self._division.holdings_and_border()
+        self._slots, self._border = holdings.slots, border
+        return [
+            replace(r, phase=Phase.DESIGNATED, since=None)
+            if r.name in border.arriving and r.phase is Phase.ACTIVE
+            else r
+            for r in holdings.reservations
+        ]
+
+    def border(self) -> Border:
+        return self._border
 
     def slots(self) -> Sequence[Slot]:
         return self._slots
@@ -167,15 +212,16 @@ class ShardStore:
         """A plan that was made without a host says nothing about the reservation that came with it."""
         assert self._store is not None
         if not self._division.is_planned(reservation.target):
-            raise ConflictError(f"{reservation.target} is newer than the plan")
+            raise NotYetError(f"{reservation.target} is newer than the plan")
         self._store.delete(reservation)
 
-    def _transfer(self, store: SharedStore, reservation: Reservation, shard: str) -> None:
-        try:
-            store.assign(reservation, shard)
-        except ConflictError:
-            return
-        if shard == self._division.shard.name:
-            log.info("Took over %s.", reservation.name)
-        else:
-            log.warning("%s is outside the scope, and stays reserved for another shard to take.", reservation.target)
+    def take(self, reservation: Reservation) -> Reservation:
+        assert isinstance(self._store, SharedStore)
+        taken = self._store.assign(reservation, self._division.shard.name)
+        log.info("Took over %s.", reservation.name)
+        return taken
+
+    def give_away(self, reservation: Reservation) -> None:
+        assert isinstance(self._store, SharedStore)
+        self._store.assign(reservation, "")
+        log.warning("%s is outside the scope, and stays reserved for another shard to take.", reservation.target)
