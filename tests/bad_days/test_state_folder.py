@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from sparehost.store.sqlite import FILE_NAME, LOCK_NAME
+from sparehost.store.locks import LOCK_NAME
+from sparehost.store.sqlite import FILE_NAME
 from tests.bad_days.stored import stored_in
 from tests.support import oracle
 from tests.support.fleets import simple, with_state, write

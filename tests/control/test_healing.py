@@ -2,6 +2,7 @@
 
 import pytest
 
+from sparehost.store.base import SoleWriter
 from tests.support.fleets import numbered, simple, with_state, without_vms
 from tests.support.rig import CortexLike
 
@@ -128,3 +129,10 @@ def test_a_drain_passes_over_a_flapping_host_although_it_is_the_roomiest(planned
     rig = planned(simple("abcd", "e"))
     flap(rig, "e", 2)
     assert [migration["to"] for migration in rig.report["drains"][0]["migrations"]] == ["b"]
+
+
+def test_a_pass_that_began_in_an_earlier_term_is_dropped(planned, monkeypatch):
+    rig = planned(simple("ab", "e"))
+    rig.during_next_pass(lambda: monkeypatch.setattr(SoleWriter, "term", lambda _: 2))
+    assert rig.controller.run_pass() is None and rig.controller.view.judgement is None
+    assert rig.run_pass().aborted is None

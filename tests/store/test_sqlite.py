@@ -6,7 +6,8 @@ import pytest
 from sparehost.errors import StoreError
 from sparehost.model.reservation import Reservation
 from sparehost.store import sqlite
-from sparehost.store.sqlite import FILE_NAME, SQLiteStore, writer_lock
+from sparehost.store.locks import writer_lock
+from sparehost.store.sqlite import FILE_NAME, SQLiteStore
 
 
 def execute(folder, statement):

@@ -44,7 +44,8 @@ from sparehost.sources import (
     store_kind,
 )
 from sparehost.store.base import StateStore
-from sparehost.store.sqlite import SQLiteStore, writer_lock
+from sparehost.store.locks import writer_lock
+from sparehost.store.sqlite import SQLiteStore
 
 log = logging.getLogger(__name__)
 

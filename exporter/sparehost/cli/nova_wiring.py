@@ -18,7 +18,8 @@ from sparehost.operations.inputs import read_inputs
 from sparehost.reading.secret import read_token
 from sparehost.sources import open_cloud, open_cluster, open_scheduler, store_kind
 from sparehost.store.base import ReservationStore, StateStore
-from sparehost.store.sqlite import FILE_NAME, SQLiteStore, task_lock
+from sparehost.store.locks import task_lock
+from sparehost.store.sqlite import FILE_NAME, SQLiteStore
 
 
 def attach_nova(

@@ -71,7 +71,7 @@ class Controller:
 
     def run_pass(self) -> Pass | None:
         """None on a standby, or when stopping. The slow part holds no lock, so reconciling goes on meanwhile."""
-        if self._wiring.leadership.term() is None:
+        if (term := self._wiring.leadership.term()) is None:
             return None
         wiring, watch, reason, error = self._wiring, Stopwatch(), AbortReason.COLLECT, None
         started_at, (requests, failures) = wiring.clock(), wiring.metrics.request_totals()
@@ -85,7 +85,7 @@ class Controller:
             with watch.timed(Step.DISCOVER):
                 links = Links(fleet, wiring.scheduler.ask(fleet))
             reason = AbortReason.COLLECT
-            if not self._put_in_force(links, watch):
+            if not self._put_in_force(links, watch, term):
                 return None
         except StoppedError:
             return None
@@ -172,9 +172,10 @@ class Controller:
         failures = terminal_failure_family(view.judgement.report if view.judgement else None, view.terminal_failures)
         return counters + render([failures, *status_families(self.status(view))]) + view.metrics
 
-    def _put_in_force(self, links: Links, watch: Stopwatch) -> bool:
+    def _put_in_force(self, links: Links, watch: Stopwatch, term: int) -> bool:
         with self._lock:
-            if (tenure := self._current_tenure()) is None:
+            # What was read before another replica led, or before a long pause, is no ground for a plan.
+            if (tenure := self._current_tenure()) is None or self._term != term:
                 return False
             plan = tenure.plan(links, watch.timed)
             with watch.timed(Step.MAKE_READY):

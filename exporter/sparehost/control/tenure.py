@@ -10,13 +10,11 @@ from sparehost.config.settings import Settings
 from sparehost.control import memory
 from sparehost.control.bookings import stored_bookings
 from sparehost.control.border import Border
-from sparehost.control.handover import hand_over, take_over
 from sparehost.control.journal import Journal
-from sparehost.control.outside import Contests, outside_changes
 from sparehost.control.planning import Planning
-from sparehost.control.reconciler import Reconciler, Scene
+from sparehost.control.reconciler import Scene
 from sparehost.control.wiring import Wiring
-from sparehost.control.writer import Writer
+from sparehost.control.writing import Writing
 from sparehost.errors import SparehostError, StoreError
 from sparehost.model.fleet import Fleet, HostState
 from sparehost.model.plan import Plan
@@ -26,7 +24,6 @@ from sparehost.model.units import format_duration
 from sparehost.planner.links import Links
 from sparehost.report.report import Status
 from sparehost.report.symptoms import Symptom
-from sparehost.text import counted, listed
 from sparehost.verdict.hosts import Circumstances, Standing
 from sparehost.verdict.judge import Judgement, judge
 
@@ -45,10 +42,9 @@ class Tenure:
         self._wiring = wiring
         self._settings = settings
         self._memory = memory.recall(wiring.state) or memory.Memory()
-        self._reconciler = Reconciler(self._memory, settings.grace_period)
-        self._contests = Contests()
         self.journal = Journal(wiring.state)
         self.planning = Planning(wiring, settings, self._memory, self.journal)
+        self._writing = Writing(wiring, settings, self._memory, self.journal)
         self.judgement: Judgement | None = None
         self.troubles: Mapping[Symptom, str] = {}
         self._note_saved()
@@ -62,7 +58,6 @@ class Tenure:
         self._in_service: Mapping[str, str] = {}
         """The zone of each host that was up in the last round."""
         self._bookings_read_at = wiring.clock()
-        self._seeds: list[Reservation] | None = None
         self._handled: tuple[object, ...] = ()
         self._again_at: float | None = None
 
@@ -73,7 +68,7 @@ class Tenure:
         if self._stored is None or Symptom.STORE_UNREADABLE in self.troubles:
             raise StoreError(self.troubles.get(Symptom.STORE_UNREADABLE, "the store has not been read"))
         self._memory.bookings = stored_bookings(self._wiring.state)
-        stored, spent = [*self._stored, *(self._seeds or ())], bool(self._reconciler.spent)
+        stored, spent = [*self._stored, *(self._writing.seeds or ())], bool(self._writing.reconciler.spent)
         plan = self.planning.after_pass(links, self._fleet, stored, timed, spent=spent)
         self._start_anew()
         return plan
@@ -84,8 +79,8 @@ class Tenure:
         if unreadable or self._fleet is None or self._stored is None:
             return False
         self._read_bookings()
-        stored = [*self._stored, *(self._seeds or ())]
-        if healed := self.planning.heal(self._fleet, stored, spent=bool(self._reconciler.spent)):
+        stored = [*self._stored, *(self._writing.seeds or ())]
+        if healed := self.planning.heal(self._fleet, stored, spent=bool(self._writing.reconciler.spent)):
             self._start_anew()
         return healed
 
@@ -102,9 +97,7 @@ class Tenure:
             if Symptom.STORE_UNREADABLE in troubles:
                 due = False
             if due or noted or inputs != self._handled:
-                for change in outside_changes(self._stored if before is None else before, self._stored):
-                    self.journal.outside_change(now, change)
-                    self._contests.note(change, now)
+                self._writing.note_outside_changes(self._stored if before is None else before, self._stored, now)
                 self._round(self._fleet, self._stored, now, troubles)
         for symptom in troubles.keys() - self.troubles.keys():
             log.warning("%s: %s", symptom, troubles[symptom])
@@ -118,7 +111,7 @@ class Tenure:
             self._clock_offset, self._handled = offset, ()
 
     def _start_anew(self) -> None:
-        self._reconciler.spent.clear()
+        self._writing.reconciler.spent.clear()
         self._handled = ()
 
     def _inputs(
@@ -182,7 +175,10 @@ class Tenure:
         troubles.pop(Symptom.FAILING_WRITES, None)
         self._again_at = None
         if Symptom.STORE_UNREADABLE not in troubles:
-            stored = self._stored = self._write(scene, stored, now, troubles)
+            written = self._writing.write(scene, stored, now, troubles)
+            stored = self._stored = written.stored
+            if written.unfinished or written.postponed:
+                self._again_at = now if written.unfinished else now + RETRY_SECONDS
         self._memory.note_drains(stored, self._news.begun, scene.freezes, now)
         if scene.planned is not None:
             self._memory.forget_released(scene.planned[0], stored)
@@ -210,55 +206,6 @@ class Tenure:
         if failed := [name for name in lost if self._in_service[name] not in scene.freezes]:
             self._memory.note_failures(failed, self._settings.flap_window, now)
         self._in_service = in_service
-
-    def _write(
-        self, scene: Scene, stored: Sequence[Reservation], now: float, troubles: dict[Symptom, str]
-    ) -> Sequence[Reservation]:
-        """Returns what the store holds afterwards."""
-        if self._wiring.store is None:
-            return stored
-        foreign = [reservation.name for reservation in stored if not reservation.owned]
-        if foreign and not self._settings.adopt:
-            troubles[Symptom.FOREIGN_RESERVATIONS] = (
-                f"sparehost writes no reservation, for it does not own {counted(len(foreign), 'reservation')} "
-                f"({listed(foreign)}). Stop the other controller, then restart with --adopt."
-            )
-            return stored
-        troubles.pop(Symptom.FOREIGN_RESERVATIONS, None)
-        writer = Writer(self._wiring.store, stored, self.journal, self._wiring.metrics, now)
-        troubles.pop(Symptom.CONTESTED, None)
-        if contested := self._contests.contested(now):
-            troubles[Symptom.CONTESTED] = (
-                f"Another writer keeps changing {listed(contested)}. sparehost does not fight it."
-            )
-            writer.phase_only = self._contests.paused(now)
-            writer.hands_off = writer.phase_only & self._contests.over_phase
-        if sharing := self._wiring.sharing:
-            take_over(sharing, scene, writer)
-        self._seed(scene.fleet, writer)
-        self._reconciler.reconcile(scene, writer)
-        if sharing:
-            # Some freezes show only in a plan, so until there is one the remembered ones stand.
-            frozen = {*scene.freezes, *(() if scene.planned else self._memory.frozen)}
-            hand_over(sharing, self._wiring.store, scene, frozen, writer)
-        if writer.error:
-            troubles[Symptom.FAILING_WRITES] = writer.error
-        if writer.unfinished:
-            self._again_at = now
-        elif writer.postponed:
-            self._again_at = now + RETRY_SECONDS
-        return tuple(writer.stored)
-
-    def _seed(self, fleet: Fleet, writer: Writer) -> None:
-        """The files' reservations go into a store that is empty and has never seen a pass."""
-        if self._seeds is None:
-            self._seeds = [] if writer.current or self._memory.spare_count else list(fleet.reservations)
-        self._seeds = [
-            seed
-            for seed in self._seeds
-            if seed.name not in writer.current
-            and not writer.create(msgspec.structs.replace(seed, since=writer.now), "The fleet's files record it.")
-        ]
 
     def _judge(self, scene: Scene, stored: Sequence[Reservation], now: float) -> None:
         if (in_force := self.planning.in_force) is None or scene.planned is None:

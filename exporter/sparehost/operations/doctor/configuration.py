@@ -13,7 +13,8 @@ from sparehost.errors import InputError
 from sparehost.operations.doctor.checks import Check, attempted, failed, passed
 from sparehost.reading.secret import read_token
 from sparehost.sources import store_kind
-from sparehost.store.sqlite import FILE_NAME, LOCK_NAME
+from sparehost.store.locks import LOCK_NAME
+from sparehost.store.sqlite import FILE_NAME
 from sparehost.tls import client_context, server_context, sibling_context
 
 _NAME = "configuration"
