@@ -10,6 +10,7 @@ from tests.bad_days.stored import covered, stored_in
 from tests.support import oracle
 from tests.support.cortex import CortexStandIn
 from tests.support.fleets import host, vm, write
+from tests.support.planning import reservations
 
 PASSES = 1000
 HOSTS = 40
@@ -54,8 +55,12 @@ def test_memory_series_threads_and_the_state_file_stay_flat(start, tmp_path):
             if number % 10 == 0:
                 exporter.more_passes(2)
                 stored = stored_in(folder)
-                oracle.check_verdicts(document, exporter.api("plan"), stored)
-                assert covered(document, stored)
+                oracle.check_verdicts(document, report := exporter.api("plan"), stored)
+                assert {entry["targetHost"]: entry["sourceHosts"] for entry in stored} == reservations(report)
+                assert {entry["host"] for entry in document["vms"]} <= {n for r in stored for n in r["sourceHosts"]}
+                # An empty host that flaps is passed over, so only a steady one must give cover at once.
+                steady = [n for n in SPARES if oracle.is_empty_and_up(document, n) and n not in report["flapping"]]
+                assert covered(document, stored) or not steady
                 samples.append(footprint(exporter, folder))
         assert exporter.metrics().total("cortex_failover_host_calculation_runs_total") >= PASSES
     # The lists of events and passes are full well before the second third.
