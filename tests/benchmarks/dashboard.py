@@ -16,6 +16,7 @@ from tests.support.waiting import until
 
 SIZES, RUNS = (100, 10_000), 3
 MOST_SECONDS, MOST_BYTES = 2.0, 2_000_000
+OPTIONS = ("--interval", "1h", "--failure-domain-label", "rack")
 CHARTS = "#scheduler-errors .point"
 FOLLOW_FREEZES = """
 window.freeAt = 0;
@@ -28,7 +29,7 @@ SETTLED = "shown => performance.now() - Math.max(shown, freeAt) > 500 && Math.ma
 
 
 def troubled_cloud(host_count):
-    """Of each 500 hosts, one is down, two hold a VM that pins them, and five hold a paused VM."""
+    """Of each 500 hosts, one is down, two hold a VM that pins them, and five hold a paused VM. Some VMs are in pools."""
     cloud = realistic_cloud(host_count)
     occupied = {vm["host"] for vm in cloud["vms"]}
     for number, host in enumerate(host for host in cloud["hosts"] if host["name"] in occupied):
@@ -40,7 +41,10 @@ def troubled_cloud(host_count):
             cloud["vms"][-1]["flavor"]["name"] = "dongle.small"
         elif number % 100 == 13:
             cloud["vms"].append(fleets.vm(host["name"], state="paused"))
-    return cloud
+    for number, entry in enumerate(cloud["vms"][::40]):
+        entry["serverGroup"] = f"pool-{number // 5}"
+    pools = sorted({entry["serverGroup"] for entry in cloud["vms"] if "serverGroup" in entry})
+    return cloud | {"serverGroups": [{"id": pool, "policy": "anti-affinity"} for pool in pools]}
 
 
 def pages(exporter):
@@ -86,7 +90,7 @@ def measure(browser, host_count):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         fleet = fleets.write(folder / "fleet.json", troubled_cloud(host_count))
-        exporter = Service(folder / "exporter.log", "run", "--fleet", fleet, "--state-dir", folder, "--interval", "1h")
+        exporter = Service(folder / "exporter.log", "run", "--fleet", fleet, "--state-dir", folder, *OPTIONS)
         stack.callback(exporter.stop)
         dashboard = Service(folder / "dashboard.log", "dashboard", "--exporter", exporter.url)
         stack.callback(dashboard.stop)

@@ -4,7 +4,7 @@ import queue
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -29,6 +29,7 @@ from sparehost.tls import client_context, no_tls
 
 PATH = "/scheduler/nova/external"
 LARGEST_REPLY = 16 << 20
+COLLECT_SECONDS = 0.02
 
 RequestObserver = Callable[[str, float], None]
 """Told the status (an HTTP code, or `error`) and the seconds of each request."""
@@ -79,7 +80,7 @@ class CortexScheduler:
         results: queue.SimpleQueue[tuple[Kind, HostSet | str] | Exception] = queue.SimpleQueue()
         stop = threading.Event()
         pace = Pace(self._settings.concurrency)
-        shared: dict[HostSet, HostSet] = {}
+        known: dict[tuple[int, int], HostSet] = {}
 
         def work(watchdog: Watchdog) -> None:
             # One client for each thread: a shared or asynchronous one slows down under concurrency.
@@ -89,11 +90,7 @@ class CortexScheduler:
                     while not stop.is_set():
                         kind, started = waiting.get_nowait(), time.monotonic()
                         answer = retrying(self._post, client, watchdog, questions.about(kind, kinds[kind].id))
-                        if isinstance(answer, str):
-                            results.put((kind, answer))
-                        else:
-                            hosts = _set_of(answer, index)
-                            results.put((kind, shared.setdefault(hosts, hosts)))
+                        results.put((kind, answer if isinstance(answer, str) else _set_of(answer, index, known)))
                         pace.wait_after(time.monotonic() - started)
             except queue.Empty:
                 pass
@@ -129,13 +126,13 @@ class CortexScheduler:
         while len(accepted) + len(rejected) < total:
             if self._closed.is_set():
                 raise StoppedError("the pass was stopped")
-            for watchdog in watchdogs:
-                watchdog.check()
-            try:
-                result = results.get(timeout=0.1)
-            except queue.Empty:
+            if results.empty():
+                for watchdog in watchdogs:
+                    watchdog.check()
+                # Waking for each answer would take the interpreter's lock from the threads that ask.
+                self._closed.wait(COLLECT_SECONDS)
                 continue
-            if isinstance(result, Exception):
+            if isinstance(result := results.get(), Exception):
                 raise result
             kind, answer = result
             if isinstance(answer, str):
@@ -217,14 +214,21 @@ class CortexScheduler:
         return client_context(settings.ca_file, settings.cert_file, settings.key_file)
 
 
-def _set_of(names: Iterable[str], index: HostIndex) -> HostSet:
-    """By way of binary digits, for setting thousands of bits one by one copies the set each time."""
-    unknown = len(index.names)
-    digits = bytearray(b"0" * (unknown + 1))
-    for position in map(index.position.get, names, repeat(unknown)):
-        digits[position] = 0x31
-    digits[unknown] = 0x30
-    return int(digits[::-1], 2)
+def _set_of(names: Sequence[str], index: HostIndex, known: dict[tuple[int, int], HostSet]) -> HostSet:
+    """Most answers repeat in another order, and looking their names up again would be most of a question's cost.
+
+    Two different answers of one length have the same sum of keyed 64-bit hashes once in 2 ** 64.
+    """
+    digest = len(names), sum(map(hash, names))
+    if digest not in known:
+        # By way of binary digits, for setting thousands of bits one by one copies the set each time.
+        unknown = len(index.names)
+        digits = bytearray(b"0" * (unknown + 1))
+        for position in map(index.position.get, names, repeat(unknown)):
+            digits[position] = 0x31
+        digits[unknown] = 0x30
+        known[digest] = int(digits[::-1], 2)
+    return known[digest]
 
 
 def _endpoint(text: str) -> httpx.URL:
