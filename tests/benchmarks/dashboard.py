@@ -29,7 +29,7 @@ SETTLED = "shown => performance.now() - Math.max(shown, freeAt) > 500 && Math.ma
 
 
 def troubled_cloud(host_count):
-    """Of each 500 hosts, one is down, two hold a VM that pins them, and five hold a paused VM. Some VMs are in pools."""
+    """Of each 500 hosts, one is down, two hold a VM that pins them, and five hold a paused VM."""
     cloud = realistic_cloud(host_count)
     occupied = {vm["host"] for vm in cloud["vms"]}
     for number, host in enumerate(host for host in cloud["hosts"] if host["name"] in occupied):
