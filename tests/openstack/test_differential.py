@@ -110,6 +110,7 @@ def accepting(fleet):
     return {host for hosts in answers.accepted.values() for host in index.names_of(hosts)} - {"metal"}
 
 
+@pytest.mark.long
 @pytest.mark.timeout(900)
 def test_the_rules_say_yes_exactly_where_nova_does(openstack, cloud, tmp_path):
     furnish(openstack)
