@@ -4,8 +4,7 @@ import time
 from contextlib import ExitStack
 
 from sparehost.config.settings import Settings
-from sparehost.control.memory import ACCEPT_SECONDS, recall, request_acceptance
-from sparehost.errors import InputError
+from sparehost.control.memory import ACCEPT_SECONDS, request_acceptance, require_memory
 from sparehost.model.units import format_duration
 from sparehost.sources import open_state
 
@@ -13,10 +12,7 @@ from sparehost.sources import open_state
 def accept_fleet(settings: Settings) -> list[str]:
     """Returns what to tell the operator."""
     with ExitStack() as stack:
-        state, place = open_state(settings, stack)
-        memory = recall(state) if state else None
-        if state is None or memory is None:
-            raise InputError(f"no exporter has left state in {place}; give the same store as to `sparehost run`")
+        state, memory = require_memory(*open_state(settings, stack))
         request_acceptance(state, time.time())
     if not memory.frozen:
         return ["No zone was frozen at the exporter's last report, so there is nothing to accept."]

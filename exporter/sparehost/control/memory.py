@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sparehost.config.settings import Settings
 from sparehost.control.bookings import stored_bookings
+from sparehost.errors import InputError
 from sparehost.model.booking import Allotment, Booking, Demand
 from sparehost.model.fleet import Fleet, HostState
 from sparehost.model.plan import Census, History, Plan, Policy
@@ -182,6 +183,13 @@ class _Acceptance(msgspec.Struct):
 def recall(state: StateStore) -> Memory | None:
     memory = load(state, MEMORY_KEY, Memory)
     return memory and replace(memory, bookings=stored_bookings(state))
+
+
+def require_memory(state: StateStore | None, place: str) -> tuple[StateStore, Memory]:
+    """For the commands that leave a request with an exporter."""
+    if state is None or (memory := recall(state)) is None:
+        raise InputError(f"no exporter has left state in {place}; give the same store as to `sparehost run`")
+    return state, memory
 
 
 def request_acceptance(state: StateStore, now: float) -> None:

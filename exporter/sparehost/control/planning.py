@@ -95,11 +95,10 @@ class Planning:
         if self.in_force is None or (self._ground_of(fleet, stored, now) == self._ground and not spent):
             return False
         before, asked, offered, _ = self.in_force
-        links = self._links_of(asked, fleet) if _by_rules(asked) else self._to_plan_on(asked, offered, fleet, stored)
+        links = self._to_plan_on(asked, offered, fleet, stored)
         history = replace(self._history(fleet, now), standing_freezes=_of_answers(before.freezes))
-        self._enact(
-            self.in_force._replace(plan=make_plan(links, stored, self._settings.policy, history)), fleet, stored, now
-        )
+        plan = make_plan(links, stored, self._settings.policy, history)
+        self._enact(self.in_force._replace(plan=plan), fleet, stored, now)
         self._healed = True
         self._wiring.metrics.healed()
         return True
@@ -152,9 +151,7 @@ class Planning:
 
     def _to_plan_on(self, asked: Links, offered: Set[str], fleet: Fleet, stored: Sequence[Reservation]) -> Links:
         if _by_rules(asked):
-            return (
-                asked if fleet is asked.fleet else Links(fleet, self._wiring.scheduler.carry_over(asked.answers, fleet))
-            )
+            return asked if fleet is asked.fleet else self._links_of(asked, fleet)
         return Links(*hoped_for(asked.answers, fleet, _in_service(fleet) - offered, {r.target for r in stored}))
 
     def _is_grave(self, asked: Links, latest: Fleet, offered: Set[str]) -> bool:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from sparehost.control.bookings import change_bookings
-from sparehost.control.memory import recall
+from sparehost.control.memory import require_memory
 from sparehost.errors import InputError
 from sparehost.model.booking import Allotment, Booking
 from sparehost.model.units import parse_duration
@@ -39,11 +39,7 @@ class Terms:
 
 class Desk:
     def __init__(self, state: StateStore | None, place: str, now: float) -> None:
-        memory = recall(state) if state else None
-        if state is None or memory is None:
-            raise InputError(f"no exporter has left state in {place}; give the same store as to `sparehost run`")
-        self._state = state
-        self._memory = memory
+        self._state, self._memory = require_memory(state, place)
         self._now = now
 
     def bookings(self) -> list[BookingReport]:
