@@ -8,10 +8,13 @@ from sparehost.text import shortened, suggestion
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.pages import (
+    advice,
     caveats,
     domains,
+    events,
     graph,
     host,
+    incidents,
     masakari,
     overview,
     partition,
@@ -19,6 +22,7 @@ from sparehost_dashboard.pages import (
     spares,
     troubleshooting,
     unprotected,
+    vm,
     whatif,
 )
 from sparehost_dashboard.urls import View, url
@@ -52,6 +56,11 @@ _PAGES_OF_A_PLAN: dict[str, Callable[[Reading, Snapshot, View], Page]] = {
     "pools": pools.page,
     "caveats": caveats.page,
     "masakari": masakari.page,
+    "advice": advice.page,
+    "vm": vm.page,
+    "incidents": incidents.page,
+    "incident": incidents.one,
+    "events": events.page,
 }
 
 

@@ -20,9 +20,10 @@ from werkzeug.exceptions import (
     Unauthorized,
 )
 
+from sparehost.api.call import Call, Route, no_report
 from sparehost.api.forwarding import Forwarder
 from sparehost.api.openapi import describe_api
-from sparehost.api.routes import EVACUATIONS_PATH, FAULTS_PATH, PREFIX, ROUTES, Call, Route, no_report
+from sparehost.api.routes import EVACUATIONS_PATH, FAULTS_PATH, PREFIX, ROUTES
 from sparehost.api.whatif_cache import WhatIfCache
 from sparehost.control.controller import Controller
 from sparehost.errors import InputError, RefusalError, SparehostError

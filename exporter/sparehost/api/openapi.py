@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from sparehost import __version__
-from sparehost.api.routes import EVACUATIONS_PATH, FAULTS_PATH, PREFIX, ROUTES, Route
+from sparehost.api.call import Route
+from sparehost.api.routes import EVACUATIONS_PATH, FAULTS_PATH, PREFIX, ROUTES
 from sparehost.report.activity import Failure, Fault, FaultResult
 from sparehost.report.evacuation import Evacuation, EvacuationRequest
 

@@ -1,19 +1,11 @@
 """Version 1 of the JSON API. Each route is declared once, for both the server and its OpenAPI description."""
 
-from collections.abc import Callable, Mapping
-from enum import StrEnum
-from itertools import islice
-from typing import NamedTuple
+from werkzeug.exceptions import BadRequest, NotFound
 
-from werkzeug.datastructures import MultiDict
-from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable
-
-from sparehost.api.whatif_cache import WhatIfCache
-from sparehost.control.controller import Controller, View
+from sparehost.api import advice_routes, history_routes
+from sparehost.api.call import Call, Route
 from sparehost.errors import InputError
-from sparehost.model.reservation import Phase
-from sparehost.reading.fields import parse_count
-from sparehost.report.activity import Event, EventKind, ExporterStatus, Pass, Setbacks
+from sparehost.report.activity import ExporterStatus
 from sparehost.report.details import HostDetail, LinkDetail, Match, PartitionDetail, StoredReservation
 from sparehost.report.masakari import MasakariReport
 from sparehost.report.reasons import Reason
@@ -31,7 +23,6 @@ from sparehost.report.report import (
 )
 from sparehost.report.whatif import Simulation, Sizing, WorstCases
 from sparehost.text import shortened, suggestion
-from sparehost.verdict.judge import Judgement
 from sparehost.verdict.pairs import explain_link
 from sparehost.verdict.story import tell
 from sparehost.whatif.sizing import parse_proposal
@@ -40,60 +31,6 @@ PREFIX = "/api/v1"
 WHAT_IF_PATH = "/whatif"
 EVACUATIONS_PATH = "/evacuations"
 FAULTS_PATH = "/demo/faults"
-MOST_BREAKAGES = 50
-
-
-class Call(NamedTuple):
-    controller: Controller
-    view: View
-    arguments: MultiDict[str, str]
-    """From the path and the query."""
-    what_if: WhatIfCache
-
-    @property
-    def judgement(self) -> Judgement:
-        if self.view.judgement is None:
-            raise ServiceUnavailable(no_report(self.controller, self.view))
-        return self.view.judgement
-
-    def host(self, argument: str) -> str:
-        name, hosts = self.required(argument), self.judgement.report.hosts
-        if name not in hosts:
-            raise NotFound(f"there is no host named {shortened(name)!r}{suggestion(name, hosts)}")
-        return name
-
-    def required(self, argument: str) -> str:
-        if not self.arguments.get(argument):
-            raise BadRequest(f"the parameter {argument!r} is missing")
-        return self.arguments[argument]
-
-    def number(self, argument: str, default: int) -> int:
-        try:
-            return parse_count(self.arguments.get(argument, str(default)))
-        except InputError as error:
-            raise BadRequest(f"{argument}: {error}") from error
-
-    def check(self, argument: str, choices: type[StrEnum]) -> None:
-        """A misspelt filter must not look like good news."""
-        if argument in self.arguments and self.arguments[argument] not in list(choices):
-            raise BadRequest(f"{argument}: must be one of {', '.join(choices)}")
-
-    def selects(self, **values: str | None) -> bool:
-        return all(self.arguments.get(name, value) == value for name, value in values.items())
-
-
-class Route(NamedTuple):
-    path: str
-    summary: str
-    reply: object
-    answer: Callable[[Call], object]
-    query: Mapping[str, str] = {}
-    required: tuple[str, ...] = ()
-    repeatable: tuple[str, ...] = ()
-
-
-def no_report(controller: Controller, view: View) -> str:
-    return " ".join(problem.message for problem in controller.status(view).problems)
 
 
 def _hosts(call: Call) -> dict[str, HostVerdict]:
@@ -163,20 +100,6 @@ def _search(call: Call) -> list[Match]:
         if text in vm.id.lower() and not vm.shadow
     ]
     return sorted(found, key=lambda match: (match.vm or match.host).lower() != text)[:limit]
-
-
-def _events(call: Call) -> list[Event]:
-    call.check("kind", EventKind)
-    after = call.number("after", 0)
-    events = (
-        e for e in reversed(call.view.events) if e.id > after and call.selects(host=e.host, zone=e.zone, kind=e.kind)
-    )
-    return list(islice(events, call.number("limit", 100)))
-
-
-def _setbacks(call: Call) -> Setbacks:
-    breakages = (event for event in reversed(call.view.events) if event.phase is Phase.BROKEN)
-    return Setbacks(flapping=call.judgement.report.flapping, breakages=tuple(islice(breakages, MOST_BREAKAGES)))
 
 
 def _simulation(call: Call) -> Simulation:
@@ -256,7 +179,6 @@ ROUTES = (
     ),
     Route("/domains", "The failure domains by name", dict[str, Domain], lambda call: call.judgement.report.domains),
     Route("/bookings", "The bookings, and how each stands", list[BookingReport], lambda c: c.judgement.report.bookings),
-    Route("/setbacks", "The flapping hosts, and the spares that broke most recently", Setbacks, _setbacks),
     Route(
         "/masakari",
         "The audit of Masakari, or null without one",
@@ -300,18 +222,6 @@ ROUTES = (
         {"q": "The text to find.", "limit": "At most this many (20)."},
         ("q",),
     ),
-    Route("/passes", "Recent passes, newest first", list[Pass], lambda call: call.view.passes[::-1]),
-    Route(
-        "/events",
-        "Changes and their causes, newest first",
-        list[Event],
-        _events,
-        {
-            **_ZONE,
-            "host": "Only this host.",
-            "kind": "Only `status`, `reservation`, `zone` or `move`.",
-            "after": "Only events with a higher id.",
-            "limit": "At most this many (100).",
-        },
-    ),
+    *advice_routes.ROUTES,
+    *history_routes.ROUTES,
 )

@@ -6,12 +6,14 @@ import click
 
 from sparehost import __version__
 from sparehost.assembly.deployment import Deployment
+from sparehost.cli.advise_command import advise
 from sparehost.cli.hold_commands import release
 from sparehost.cli.maintenance_commands import maintain
 from sparehost.cli.nova_commands import evacuate
 from sparehost.cli.operator_tools import capture, doctor, mirror
 from sparehost.cli.options import EXPORTER, LOGGING, POLICY, RUN, SERVING, print_lines, with_settings
 from sparehost.cli.plan_commands import explain, plan, simulate
+from sparehost.cli.report_command import report
 from sparehost.cli.store_commands import accept, book, pause, resume
 from sparehost.config.settings import Settings
 from sparehost.errors import SparehostError
@@ -93,6 +95,8 @@ for command in (
     plan,
     explain,
     simulate,
+    advise,
+    report,
     accept,
     book,
     evacuate,

@@ -1,0 +1,13 @@
+"""The hosts that went down with VMs."""
+
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.urls import View
+from sparehost_dashboard.widgets import Page
+
+
+def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    raise NotImplementedError
+
+
+def one(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    raise NotImplementedError

@@ -1,0 +1,9 @@
+"""One VM: whether it would come back, and where."""
+
+from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.urls import View
+from sparehost_dashboard.widgets import Page
+
+
+def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
+    raise NotImplementedError
