@@ -14,5 +14,5 @@ class Wish(NamedTuple):
 
 
 def advise(today: Judgement, wish: Wish, go_on: Callable[[Advice], bool] = lambda so_far: True) -> Advice:
-    """`go_on` gets the advice so far, often. If it says False, that is the result. Raises InputError for a bad model."""
+    """`go_on` gets the advice so far, often. If it says False, that is the result."""
     raise NotImplementedError
