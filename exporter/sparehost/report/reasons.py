@@ -14,6 +14,7 @@ class Reason(StrEnum):
     TARGETS_TOO_SMALL = "targets-too-small"
     ONE_WAY_LINKS = "one-way-links"
     NOT_RECRUITED = "not-recruited"
+    HOST_DOWN = "host-down"
     LOST_OVERLAP = "lost-overlap"
     NO_ELIGIBLE_SPARE = "no-eligible-spare"
     NOT_WRITTEN = "not-written"
@@ -88,6 +89,13 @@ REASONS = {
         "An empty host joins a partition only if it has the members' size and accepts all their VMs.",
         "Run `sparehost explain HOST` to see which member cannot fail over to it, or how the sizes differ.",
         "No VM is at risk. To use the host as a spare, give it the size, traits and aggregates of a partition.",
+    ),
+    Reason.HOST_DOWN: Advice(
+        2,
+        "The host is down, and runs no VMs",
+        "It was empty when it failed, as a spare is, or its VMs have been evacuated.",
+        "Look at the host's console or management controller.",
+        "Repair the host and give it back to Nova. Until then it cannot be a spare, and takes no VMs.",
     ),
     Reason.LOST_OVERLAP: Advice(
         3,
