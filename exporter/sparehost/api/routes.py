@@ -6,7 +6,7 @@ from sparehost.api import advice_routes, history_routes
 from sparehost.api.call import Call, Route
 from sparehost.errors import InputError
 from sparehost.report.activity import ExporterStatus
-from sparehost.report.details import HostDetail, LinkDetail, Match, PartitionDetail, StoredReservation
+from sparehost.report.details import HostDetail, LinkDetail, Match, NamedVM, PartitionDetail, StoredReservation
 from sparehost.report.masakari import MasakariReport
 from sparehost.report.reasons import Reason
 from sparehost.report.report import (
@@ -23,6 +23,7 @@ from sparehost.report.report import (
 )
 from sparehost.report.whatif import Simulation, Sizing, WorstCases
 from sparehost.text import shortened, suggestion
+from sparehost.verdict.lookup import list_vms
 from sparehost.verdict.pairs import explain_link
 from sparehost.verdict.story import tell
 from sparehost.whatif.sizing import parse_proposal
@@ -86,6 +87,11 @@ def _link(call: Call) -> LinkDetail:
     return explain_link(links, links.index.position[call.host("source")], links.index.position[call.host("target")])
 
 
+def _vms(call: Call) -> list[NamedVM]:
+    fleet, wanted = call.judgement.links.fleet, list(map(call.arguments.getlist, _VM_FILTERS))
+    return list_vms(fleet, *wanted) if any(wanted) else list_vms(fleet, (), fleet.hosts)
+
+
 def _search(call: Call) -> list[Match]:
     fleet, text, limit = (
         call.judgement.links.fleet,
@@ -119,6 +125,12 @@ def _sizing(call: Call) -> Sizing:
 
 _ZONE = {"zone": "Only this zone."}
 _PARTITION = {"partition": "Only this partition."}
+_VM_FILTERS = {
+    "id": "The VM with this id.",
+    "host": "The VMs on this host.",
+    "project": "The VMs of the project with this id.",
+    "group": "The members of the server group with this id.",
+}
 
 ROUTES = (
     Route("/status", "The exporter's health and totals", ExporterStatus, lambda c: c.controller.status(c.view)),
@@ -141,6 +153,14 @@ ROUTES = (
         "Where one host's VMs would go, and its way through the five steps",
         HostDetail,
         lambda c: tell(c.judgement, c.host("name")),
+    ),
+    Route(
+        "/vms",
+        "The names, hosts, projects and server groups of all VMs, or of those that match any parameter",
+        list[NamedVM],
+        _vms,
+        _VM_FILTERS,
+        repeatable=tuple(_VM_FILTERS),
     ),
     Route(
         "/partitions",

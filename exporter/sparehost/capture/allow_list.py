@@ -230,6 +230,8 @@ class AllowList:
                 "numaCells": count,
                 "hypervisorVersion": count,
                 "committed": self._amounts,
+                "forcedDown": flag,
+                "disabledToo": flag,
             },
             # After the aggregates and the hosts, whose values its requirements are rewritten by.
             "flavors": flavor,
@@ -246,6 +248,7 @@ class AllowList:
                 "impliedTraits": text_map(lambda traits: {specs.trait(trait): how for trait, how in traits.items()}),
                 "imageUnknown": flag,
                 "localDisks": flag,
+                "rebuilding": flag,
                 "obstacles": texts(str),
                 "caveats": self._names(Role.MESSAGE),
             },

@@ -159,6 +159,8 @@ class VM(Struct, frozen=True, gc=False):
     protect: bool = True
     priority: int = 0
     """A VM with a higher one is placed and evacuated first."""
+    rebuilding: bool = False
+    """Nova is evacuating or rebuilding it, so it does not run, whatever its state. Its host changes only at the end."""
 
 
 def with_boots_cut_off(vms: tuple[VM, ...]) -> tuple[VM, ...]:
@@ -171,6 +173,7 @@ class ServerGroup(Struct, frozen=True):
     id: str
     policy: GroupPolicy
     max_server_per_host: int | None = None
+    name: str = ""
 
     @property
     def limit(self) -> int | None:
@@ -223,10 +226,19 @@ class Host(Struct, frozen=True):
     treatment: Treatment = USUAL
     hypervisor_version: int = 0
     """As Nova gives it, such as 8002000. 0 if nothing shows it."""
+    forced_down: bool | None = None
+    """Someone has told Nova that it is powered off. None if its service is up, or the inventory does not tell."""
+    disabled_too: bool = False
+    """It is down, and someone else has disabled its service, so it gets no VMs when it is back. Only Nova tells."""
 
     def room(self, resource: str) -> int:
         """What VMs can use of it, including what they use now."""
         return max(0, self.capacity.get(resource, 0) - self.committed.get(resource, 0))
+
+    @property
+    def service_down(self) -> bool:
+        """A dead host that is disabled and empty has the state `disabled`, but it is not back."""
+        return self.state is HostState.DOWN or self.disabled_too
 
     @property
     def has_capacity(self) -> bool:
@@ -286,6 +298,8 @@ class Fleet(Struct, frozen=True):
     """Then it lists every resource and trait, so one that no host shows is really missing."""
     local_storage: frozenset[str] = frozenset()
     """The hosts that are said to keep their VMs' disks to themselves."""
+    project_names: Mapping[str, str] = {}
+    """By id, as far as the inventory knows them. They are not in `Kind`, because the scheduler does not see them."""
 
     @classmethod
     def of(
@@ -344,7 +358,10 @@ class Fleet(Struct, frozen=True):
                     if name in hosts:
                         raise InputError(f"there is a host named {name!r} already")
                     model = replace(hosts[known(like)], state=HostState.UP, excluded=False, disabled_by_us=False)
-                    hosts[name], vms[name] = replace(model, name=name, committed={}), ()
+                    hosts[name], vms[name] = (
+                        replace(model, name=name, committed={}, forced_down=None, disabled_too=False),
+                        (),
+                    )
         if len(hosts) > len(self.hosts):
             hosts, vms = dict(sorted(hosts.items())), dict(sorted(vms.items()))
         return replace(self, hosts=hosts, vms=vms)

@@ -43,6 +43,23 @@ class VMDetail(Record, frozen=True, kw_only=True):
     protect: bool = True
     priority: int = 0
     caveats: tuple[str, ...] = ()
+    name: str | None = None
+    project_name: str | None = None
+    server_group_name: str | None = None
+    rebuilding: bool = False
+    """Nova is evacuating or rebuilding it."""
+
+
+class NamedVM(Record, frozen=True, kw_only=True):
+    """Who a VM is, and where. A name is null if the inventory has none."""
+
+    id: str
+    name: str | None = None
+    host: str
+    project: str | None = None
+    project_name: str | None = None
+    server_group: str | None = None
+    server_group_name: str | None = None
 
 
 class HostDetail(Record, frozen=True, kw_only=True):

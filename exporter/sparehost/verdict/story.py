@@ -239,6 +239,10 @@ def _vms(judgement: Judgement, name: str, outlook: Outlook) -> tuple[VMDetail, .
             protect=vm.protect,
             priority=vm.priority,
             caveats=caveats.get(vm.id, ()),
+            name=vm.name or None,
+            project_name=fleet.project_names.get(vm.kind.project) if vm.kind else None,
+            server_group_name=(fleet.groups[vm.group].name or None) if vm.group else None,
+            rebuilding=vm.rebuilding,
         )
         for vm in sorted(fleet.vms[name], key=lambda vm: (vm.id not in outlook.unplaced, vm.id not in blocking))
     )

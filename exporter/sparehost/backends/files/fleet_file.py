@@ -38,9 +38,12 @@ DEFAULT_ZONE = "nova"
 
 _DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 _T = TypeVar("_T")
-_SECTIONS = ("version", "flavors", "aggregates", "serverGroups", "hosts", "vms", "reservations", "nova", "occupants")
+_SECTIONS = (
+    *("version", "flavors", "aggregates", "projects", "serverGroups"),
+    *("hosts", "vms", "reservations", "nova", "occupants"),
+)
 _RARE_HOST_KEYS = {"held", "units", "deviceTraits", "architecture", "capabilities", "cell"}
-_RARE_HOST_KEYS |= {"numaCells", "committed", "hypervisorVersion"}
+_RARE_HOST_KEYS |= {"numaCells", "committed", "hypervisorVersion", "forcedDown", "disabledToo"}
 _HOST_KEYS = _RARE_HOST_KEYS | {
     *("name", "zone", "state", "capacity", "hypervisorType", "traits"),
     *("aggregates", "allowedProjects", "labels", "excluded"),
@@ -72,7 +75,8 @@ def read_fleet_documents(documents: Sequence[Fields]) -> Fleet:
     vms += _occupants(documents, hosts, vms)
     warnings = likely_mistakes(reader.flavors(), aggregates.values())
     nova = read_nova_config(documents)
-    return Fleet.of(hosts.values(), vms, groups.values(), reservations.values(), warnings, nova=nova)
+    fleet = Fleet.of(hosts.values(), vms, groups.values(), reservations.values(), warnings, nova=nova)
+    return replace(fleet, project_names=_named(documents, "projects", "id", _project_name))
 
 
 def _named(documents: Sequence[Fields], section: str, key: str, read: Callable[[Fields], _T]) -> dict[str, _T]:
@@ -91,11 +95,18 @@ def _aggregate(entry: Fields) -> Aggregate:
     return Aggregate(entry.required("name"), tuple(entry.text_map("metadata").items()))
 
 
+def _project_name(entry: Fields) -> str:
+    entry.only(("id", "name"))
+    return entry.required("name")
+
+
 def _group(entry: Fields) -> ServerGroup:
-    entry.only(("id", "policy", "maxServerPerHost"))
+    entry.only(("id", "name", "policy", "maxServerPerHost"))
     entry.required("policy")
     policy = entry.choice("policy", GroupPolicy, GroupPolicy.ANTI_AFFINITY)
-    return ServerGroup(entry.required("id"), policy, entry.parsed("maxServerPerHost", _positive, None))
+    return ServerGroup(
+        entry.required("id"), policy, entry.parsed("maxServerPerHost", _positive, None), entry.text("name")
+    )
 
 
 def _host(aggregates: Mapping[str, Aggregate], entry: Fields) -> Host:
@@ -120,6 +131,10 @@ def _host(aggregates: Mapping[str, Aggregate], entry: Fields) -> Host:
         host = replace(host, state=HostState.DISABLED)
     if _RARE_HOST_KEYS.isdisjoint(entry.raw):  # Looking for each is slow.
         return host
+    forced_down = entry.parsed("forcedDown", parse_flag, None)
+    disabled_too = entry.parsed("disabledToo", parse_flag, False)
+    if (forced_down or disabled_too) and host.state is HostState.UP:
+        raise entry.error("is for a host with `state: down`", "forcedDown" if forced_down else "disabledToo")
     return replace(
         host,
         disabled_by_us=entry.parsed("held", parse_flag, False),
@@ -131,6 +146,8 @@ def _host(aggregates: Mapping[str, Aggregate], entry: Fields) -> Host:
         numa_cells=entry.parsed("numaCells", parse_count, 0),
         hypervisor_version=entry.parsed("hypervisorVersion", parse_count, 0),
         committed=_resources(entry.section("committed")),
+        forced_down=forced_down,
+        disabled_too=disabled_too,
     )
 
 
@@ -185,6 +202,7 @@ class _VMEntry(msgspec.Struct, rename="camel", forbid_unknown_fields=True, omit_
     local_disks: bool = False
     obstacles: tuple[Obstacle, ...] = ()
     caveats: tuple[str, ...] = ()
+    rebuilding: bool = False
 
 
 JSON_HINTS = {"vms": list[_VMEntry]}
@@ -243,16 +261,17 @@ class _VMReader:
         kind = kinds.get(entry.project)
         if kind is None:
             kind = kinds[entry.project] = self._kind(host, entry)
-        vm = VM(entry.id.strip(), host.name, kind, _VM_STATES[entry.state], self._groups[group].id if group else None)
-        if not (entry.name or entry.metadata or entry.local_disks or entry.obstacles or entry.caveats):
+        group_id = self._groups[group].id if group else None
+        vm = VM(entry.id.strip(), host.name, kind, _VM_STATES[entry.state], group_id, False, entry.name.strip())
+        if not (entry.metadata or entry.local_disks or entry.obstacles or entry.caveats or entry.rebuilding):
             return vm
         return replace(
             vm,
-            name=entry.name.strip(),
             metadata=_pairs(entry.metadata) if entry.metadata else (),
             local_disks=entry.local_disks,
             obstacles=entry.obstacles,
             caveats=entry.caveats,
+            rebuilding=entry.rebuilding,
         )
 
     def _kind(self, host: Host, entry: _VMEntry) -> Kind:
@@ -319,6 +338,7 @@ def _checked_entry(entry: Fields) -> _VMEntry:
         local_disks=entry.parsed("localDisks", parse_flag, False),
         obstacles=tuple(_obstacle(entry, text) for text in entry.texts("obstacles")),
         caveats=tuple(entry.texts("caveats")),
+        rebuilding=entry.parsed("rebuilding", parse_flag, False),
     )
 
 
@@ -358,5 +378,5 @@ def _occupant(entry: Fields, hosts: Mapping[str, Host], vms: Mapping[str, VM]) -
     vm_id, host = entry.required("id"), entry.required("host")
     _require(entry, "host", host, hosts)
     if vm_id in vms:
-        return replace(vms[vm_id], host=host, state=VMState.ACTIVE, shadow=True)
+        return replace(vms[vm_id], host=host, state=VMState.ACTIVE, shadow=True, rebuilding=False)
     return VM(vm_id, host, None, shadow=entry.parsed("shadow", parse_flag, False))

@@ -55,7 +55,8 @@ def _host(host: Host) -> dict[str, Any]:
         numaCells=host.numa_cells,
         hypervisorVersion=host.hypervisor_version,
         committed=dict(host.committed),
-    )
+        disabledToo=host.disabled_too,
+    ) | ({} if host.forced_down is None else {"forcedDown": host.forced_down})
 
 
 def _vm(vm: VM, kind: Kind, named: Flavor, host: Host) -> dict[str, Any]:
@@ -75,6 +76,7 @@ def _vm(vm: VM, kind: Kind, named: Flavor, host: Host) -> dict[str, Any]:
         localDisks=vm.local_disks,
         obstacles=[obstacle.value for obstacle in vm.obstacles],
         caveats=list(vm.caveats),
+        rebuilding=vm.rebuilding,
     )
 
 

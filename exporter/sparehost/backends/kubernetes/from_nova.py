@@ -83,6 +83,8 @@ def _hypervisor(own: Hypervisor, theirs: Host | None) -> Hypervisor:
         state=max(own.host.state, theirs.state, key=_WORST_LAST.index),
         excluded=own.host.excluded or theirs.excluded,
         disabled_by_us=theirs.disabled_by_us,
+        forced_down=theirs.forced_down,
+        disabled_too=theirs.disabled_too,
     )
     return own._replace(host=host)
 

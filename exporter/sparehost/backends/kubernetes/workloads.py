@@ -132,6 +132,7 @@ def read_virtual_machine(resource: Fields) -> VirtualMachine:
         # A VM that boots from a volume has no image.
         local_disks=bool(image.text("uuid")),
         caveats=(POLICY_UNKNOWN,) if not group and any(grouping.raw.values()) else (),
+        rebuilding=status.text("status").upper() == "REBUILD",
     )
     return VirtualMachine(vm, group)
 
@@ -161,7 +162,7 @@ def assemble(found: Workloads, recorded: Iterable[Reservation] = (), slots: Iter
                 vms.append(_on(listed_vm, host))
             # A dead host's own list never changes again, so for a down host we go by Nova's record.
             elif listed_vm.host != host.name and host.state is not model.HostState.DOWN:
-                vms.append(replace(_on(listed_vm, host), shadow=True))
+                vms.append(replace(_on(listed_vm, host), shadow=True, rebuilding=False))
 
     placed = {vm.id for vm in vms}
     strays = [vm for vm in known.values() if vm.host and vm.id not in placed and vm.state not in model.OFF_HOST_STATES]

@@ -99,7 +99,7 @@ def _vms(survey: Survey, services: Mapping[str, Reply], config: NovaConfig, *, c
     def passing(vm: model.VM, host: str) -> model.VM:
         """It takes room while it boots, is unshelved or is deleted."""
         state = vm.state if vm.state is model.VMState.BUILDING else model.VMState.ACTIVE
-        return replace(vm, host=host, state=state, shadow=True, obstacles=())
+        return replace(vm, host=host, state=state, shadow=True, obstacles=(), rebuilding=False)
 
     vms: dict[str, model.VM] = {}
     for vm in (read(server_id, server[HOST]) for server_id, server in survey.servers.items() if server[HOST]):
@@ -118,7 +118,7 @@ def _vms(survey: Survey, services: Mapping[str, Reply], config: NovaConfig, *, c
                     yield passing(read(guest, host), host)
             # What an evacuation leaves on a down host stays until its service starts again.
             elif known.host != host and host in services and not is_down(services[host]):
-                yield replace(known, host=host, state=model.VMState.ACTIVE, shadow=True)
+                yield replace(known, host=host, state=model.VMState.ACTIVE, shadow=True, rebuilding=False)
 
 
 def _storage_of(server_id: str, tree: Sequence[Provider], shared: Sequence[Storage]) -> str | None:
@@ -157,7 +157,8 @@ def _label_keys(settings: Settings) -> set[str]:
 
 def _group(group: Reply) -> model.ServerGroup:
     limit = (group.get("rules") or {}).get("max_server_per_host")
-    return model.ServerGroup(group["id"], model.GroupPolicy(group["policy"]), int(limit) if limit else None)
+    policy = model.GroupPolicy(group["policy"])
+    return model.ServerGroup(group["id"], policy, int(limit) if limit else None, group.get("name") or "")
 
 
 def _warnings(survey: Survey, hosts: Sequence[model.Host], without_service: Sequence[model.VM]) -> Iterator[str]:
@@ -193,8 +194,13 @@ def is_down(service: Reply) -> bool:
     return bool(service["state"] != "up" or service["forced_down"])
 
 
+def is_disabled(service: Reply) -> bool:
+    """By someone else."""
+    return service["status"] != "enabled" and not is_our_hold(service)
+
+
 def state_of(service: Reply, *, occupied: bool) -> model.HostState:
-    disabled = service["status"] != "enabled" and not is_our_hold(service)
+    disabled = is_disabled(service)
     if is_down(service):
         return model.HostState.DISABLED if disabled and not occupied else model.HostState.DOWN
     return model.HostState.DISABLED if disabled else model.HostState.UP
@@ -229,6 +235,8 @@ def _read_host(
         architecture=cpus.get("arch") or "",
         numa_cells=int((cpus.get("topology") or {}).get("cells") or 0),
         capabilities=_capabilities(service, node, asked),
+        forced_down=bool(service["forced_down"]) if is_down(service) else None,
+        disabled_too=is_down(service) and is_disabled(service),
     )
 
 

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from sparehost.backends.openstack.client import Cloud, Reply
-from sparehost.backends.openstack.fleet import assemble, is_down, state_of
+from sparehost.backends.openstack.fleet import assemble, is_disabled, is_down, state_of
 from sparehost.backends.openstack.survey import Surveyor, read_services
 from sparehost.config.settings import Settings
 from sparehost.errors import CloudError, SparehostError
@@ -206,7 +206,9 @@ class ServiceOverlay:
     def note(self, services: Iterable[Reply]) -> None:
         for service in services:
             known = self._since_reading_began.get(service["host"])
-            if state_of(service, occupied=True) is not HostState.UP and (known is None or not is_down(known)):
+            if state_of(service, occupied=True) is not HostState.UP and (
+                known is None or not is_down(known) or (service["forced_down"] and not known["forced_down"])
+            ):
                 self._since_reading_began[service["host"]] = service
 
     def reading_begins(self) -> None:
@@ -221,16 +223,23 @@ class ServiceOverlay:
         worse: dict[str, Host] = {}
         for name, service in (*self._earlier.items(), *self._since_reading_began.items()):
             host = worse.get(name) or fleet.hosts.get(name)
-            if host is None or host.state is HostState.DOWN:
-                continue
-            if (state := state_of(service, occupied=bool(fleet.vms[name]))) is not host.state:
-                worse[name] = replace(host, state=state, disabled_by_us=host.disabled_by_us and state is HostState.DOWN)
+            if host and (now := _with_bad_news(host, service, occupied=bool(fleet.vms[name]))) != host:
+                worse[name] = now
         if not worse:
             return fleet
         vms = {
             name: with_boots_cut_off(fleet.vms[name]) for name, host in worse.items() if host.state is HostState.DOWN
         }
         return replace(fleet, hosts={**fleet.hosts, **worse}, vms={**fleet.vms, **vms})
+
+
+def _with_bad_news(host: Host, service: Reply, *, occupied: bool) -> Host:
+    if host.state is not HostState.DOWN and (state := state_of(service, occupied=occupied)) is not host.state:
+        host = replace(host, state=state, disabled_by_us=host.disabled_by_us and state is HostState.DOWN)
+    if not is_down(service):
+        return host
+    forced_down = bool(host.forced_down or service["forced_down"])
+    return replace(host, forced_down=forced_down, disabled_too=host.disabled_too or is_disabled(service))
 
 
 class Timer:

@@ -6,6 +6,7 @@ from typing import Any
 HOST = "OS-EXT-SRV-ATTR:host"
 ROOT_DEVICE = "OS-EXT-SRV-ATTR:root_device_name"
 STATE = "OS-EXT-STS:vm_state"
+TASK = "OS-EXT-STS:task_state"
 ZONE = "OS-EXT-AZ:availability_zone"
 LAUNCHED = "OS-SRV-USG:launched_at"
 VOLUMES = "volume_ids"
@@ -14,7 +15,7 @@ ADDRESSES = "mac_addresses"
 _KEPT = (
     *("id", "name", "metadata", "tenant_id", "flavor", "image", "created", "updated"),
     *("pinned_availability_zone", "scheduler_hints", "trusted_image_certificates"),
-    *(HOST, ROOT_DEVICE, STATE, ZONE, LAUNCHED),
+    *(HOST, ROOT_DEVICE, STATE, TASK, ZONE, LAUNCHED),
 )
 
 

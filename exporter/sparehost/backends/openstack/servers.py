@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from sparehost.backends.openstack.attachments import UNLISTED, Attachments, Volume
 from sparehost.backends.openstack.hints import Hints, caveats_of, hints_of, traits_required
-from sparehost.backends.openstack.records import HOST, LAUNCHED, ROOT_DEVICE, STATE, VOLUMES, ZONE, image_of
+from sparehost.backends.openstack.records import HOST, LAUNCHED, ROOT_DEVICE, STATE, TASK, VOLUMES, ZONE, image_of
 from sparehost.model.fleet import VM, Flavor, Kind, Obstacle, VMState
 from sparehost.model.nova_config import NovaConfig
 from sparehost.model.request import Request, as_pairs, scheduled_properties
@@ -23,6 +23,7 @@ PORTS_UNREAD = "The ports of some VMs with devices could not be read. Nova does 
 DEVICE_PORTS = "Some VMs have SR-IOV or vDPA ports. The built-in rules do not check PCI devices."
 
 _STATES = {state.value: state for state in VMState}
+_REBUILD_TASKS = frozenset({"rebuilding", "rebuild_block_device_mapping", "rebuild_spawning"})
 _FROM_THE_FLAVOR = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
 _ACCELERATOR_PORTS = frozenset({"accelerator-direct", "accelerator-direct-physical"})
 _PCI_PORTS = frozenset({"direct", "direct-physical", "macvtap", "remote-managed", "vdpa", "virtio-forwarder"})
@@ -72,6 +73,7 @@ def read_server(
         local_disks=bool(image_of(server) or flavor.get("ephemeral")) and not storage,
         obstacles=tuple(_obstacles(server, state, hints, around)),
         caveats=(*_caveats(server, state, around, allocated), *caveats_of(hints, around.servers)),
+        rebuilding=server.get(TASK) in _REBUILD_TASKS,
     )
 
 
