@@ -1,6 +1,9 @@
 """The Plotly charts. Plotly reads markup in labels, so no text from the cloud goes into one."""
 
+import re
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from dash import dcc, html
@@ -13,6 +16,18 @@ from sparehost_dashboard.widgets import attributes
 # These read well on light and on dark. The style sheet colours text and grid.
 _CALM, _ALARM = "#5b83e3", "#e5484d"
 _HEIGHT = 190
+_OTHER_CHART_TYPES = re.compile(rb"\.register\(\[(?:[\w$]+\(\),){30,}[\w$]+\(\)\]\)")
+
+
+@cache
+def plotly_script() -> bytes:
+    """Plotly's own script, which then draws only lines and points.
+
+    Its last statement sets up some 50 other chart types, such as maps and 3D, and that freezes the page for a second.
+    If a release of Plotly words that statement otherwise, the script stays whole and is only slower.
+    """
+    whole = files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+    return _OTHER_CHART_TYPES.sub(b".register([])", whole)
 
 
 def pass_times(passes: Sequence[Pass]) -> Component:
