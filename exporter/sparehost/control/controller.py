@@ -30,6 +30,7 @@ from sparehost.metrics.graph import GraphRenderer
 from sparehost.metrics.masakari import masakari_families
 from sparehost.model.units import format_duration
 from sparehost.report.activity import Event, ExporterStatus, Pass, Problem
+from sparehost.report.incidents import IncidentList
 from sparehost.report.symptoms import Symptom
 from sparehost.text import counted
 from sparehost.verdict.judge import Judgement
@@ -60,6 +61,7 @@ class View:
     drifted: bool = False
     """The store is about to change: we may undo someone else's change, or a spare is yet to be claimed."""
     events: tuple[Event, ...] = ()
+    incidents: IncidentList = field(default_factory=IncidentList)
     problems: Mapping[Symptom, str] = field(default_factory=dict)
     terminal_failures: Mapping[str, int] = field(default_factory=dict)
     passes: tuple[Pass, ...] = ()

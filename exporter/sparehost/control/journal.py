@@ -67,10 +67,17 @@ class Journal:
             self._published = None
 
     def reservation(
-        self, now: float, reservation: Reservation, change: str, cause: str, phase: Phase | None = None
+        self,
+        now: float,
+        reservation: Reservation,
+        change: str,
+        cause: str,
+        phase: Phase | None = None,
+        created: bool = False,
     ) -> None:
         kind, host, zone = EventKind.RESERVATION, reservation.target, reservation.zone
-        self._add(Event(time=now, kind=kind, host=host, zone=zone, change=change, cause=cause, phase=phase))
+        event = Event(time=now, kind=kind, host=host, zone=zone, change=change, cause=cause, phase=phase)
+        self._add(replace(event, created=created, partition=reservation.partition or None))
         log.info("Reservation of %s %s. %s", host, change, cause)
 
     def note(self, now: float, note: Note, zone: str) -> None:

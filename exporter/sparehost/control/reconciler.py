@@ -130,10 +130,10 @@ class Reconciler:
                 change, phase = f"{old.phase} → {new.phase}", new.phase
                 cause = f"Claimed for {new.claimed_by}." if new.claimed_by else cause
             if host := by_maintenance.get((drift.reservation.target, change)):
-                self._journal.reservation(now, drift.reservation, change, f"This is for the maintenance of {host}.")
-                continue
-            self._journal.reservation(now, drift.reservation, change, cause, phase)
-            self._conflicts.note(drift, now)
+                cause = f"This is for the maintenance of {host}."
+            else:
+                self._conflicts.note(drift, now)
+            self._journal.reservation(now, drift.reservation, change, cause, phase, created=old is None)
 
     def prepare(
         self,

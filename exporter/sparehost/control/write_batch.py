@@ -68,6 +68,7 @@ class Write(NamedTuple):
     change: str
     cause: str
     phase: Phase | None = None
+    created: bool = False
     """The phase that it moved the reservation to, if it did."""
 
 
@@ -304,7 +305,7 @@ class WriteBatch:
     # Single writes.
 
     def _create(self, reservation: Reservation, cause: str) -> bool:
-        return self._write("create", Write(reservation, f"created as {reservation.phase}", cause))
+        return self._write("create", Write(reservation, f"created as {reservation.phase}", cause, created=True))
 
     def _update(self, reservation: Reservation, change: str, cause: str) -> bool:
         phase = None if reservation.phase is self.current[reservation.name].phase else reservation.phase

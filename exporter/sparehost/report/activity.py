@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+from msgspec import field
+
+from sparehost.model.fleet import HostState
 from sparehost.model.reservation import Phase
 from sparehost.report.maintenance import HostInMaintenance
 from sparehost.report.report import AfterDrains, Coverage, Record
@@ -38,7 +41,7 @@ class EventKind(StrEnum):
 
 
 class Event(Record, frozen=True, kw_only=True):
-    """A change of a host's status, of a reservation or of a zone's freeze, or something done in Nova."""
+    """A change of a host's status or partition, of a reservation or of a zone's freeze, or something done in Nova."""
 
     id: int = 0
     time: float
@@ -50,6 +53,19 @@ class Event(Record, frozen=True, kw_only=True):
     cause: str
     phase: Phase | None = None
     """The phase that a reservation has moved to, if that is the change."""
+    created: bool = False
+    """The reservation is new."""
+    partition: str | None = None
+    """That of the host or the reservation. For a host that has just left one, the one that it has left."""
+    hosts: tuple[str, ...] = ()
+    """If one cause has changed several hosts in the same way, all of them. `host` is then null."""
+    state: HostState | None = None
+    """The state that the host has moved to, if it has died or is back."""
+    went_to: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The hosts that have left `partition`, by the partition that they are in now. The key is empty for none."""
+
+    def is_about_partition(self, partition: str) -> bool:
+        return partition == self.partition or partition in self.went_to
 
 
 class Setbacks(Record, frozen=True, kw_only=True):
@@ -58,6 +74,8 @@ class Setbacks(Record, frozen=True, kw_only=True):
     flapping: tuple[str, ...] = ()
     breakages: tuple[Event, ...] = ()
     """Newest first. A broken spare is soon replaced, and then its event is all that is left of it."""
+    replacements: dict[int, str] = field(default_factory=dict)
+    """By the id of a breakage, the next spare that its partition got."""
 
 
 class Problem(Record, frozen=True, kw_only=True):
