@@ -13,13 +13,14 @@ from sparehost.text import shortened
 from sparehost_dashboard.faults import fault_panel
 from sparehost_dashboard.feed import Feed, Reading
 from sparehost_dashboard.maintenance import pause_line
-from sparehost_dashboard.pages import navigation, render
+from sparehost_dashboard.navigation import group_links, page_links
+from sparehost_dashboard.pages import render
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Content, attributes, form
 from sparehost_dashboard.words import age, sentence
 
-_SECTIONS = tuple(f"section-{number}" for number in range(18))
-_PLACES = ("navigation", "freshness", "demo", "banner", "about", *_SECTIONS)
+_SECTIONS = tuple(f"section-{number}" for number in range(22))
+_PLACES = ("navigation", "pages", "freshness", "demo", "banner", "about", *_SECTIONS)
 
 
 def layout() -> Component:
@@ -38,6 +39,7 @@ def layout() -> Component:
             dcc.Store(id="shown"),
             html.Button("Skip to the content", id="skip", className="button"),
             html.Header(html.Div(bar, className="bar"), className="top"),
+            html.Div(id="pages"),
             html.Div(id="demo"),
             html.Div(id="banner"),
             html.Main(sections, id="content", className="stale", tabIndex="-1"),
@@ -78,15 +80,12 @@ def add_refresh_callback(app: Dash, feed: Feed, prefix: str) -> None:
 
 def _frame(reading: Reading, view: View) -> list[Content]:
     status = reading.status
-    links = [
-        html.A(title, href=url(page), **attributes(aria_current="page" if page == view.page else None))
-        for page, title in navigation(reading).items()
-    ]
+    links = [group_links(view.page), page_links(reading, view.page)]
     about = status and (
         f"sparehost {status.version} · {status.mode} mode · inventory: {status.inventory} · "
         f"scheduler: {status.scheduler} · store: {status.store}"
     )
-    return [links, _freshness(reading), fault_panel() if status and status.demo else None, banner(reading), about]
+    return [*links, _freshness(reading), fault_panel() if status and status.demo else None, banner(reading), about]
 
 
 def _digest(content: Content) -> str:

@@ -34,8 +34,13 @@ def of_recovery(recovery: Recovery) -> Tone:
     return Status.PROTECTED if recovery is Recovery.SPARE else recovery
 
 
+def shown_status(verdict: HostVerdict) -> Status:
+    """A host that is down looks so, even if its status is `idle`, `spare` or `excluded`."""
+    return Status.DOWN if verdict.is_down else verdict.status
+
+
 def of_host(verdict: HostVerdict) -> Tone:
-    if verdict.status is Status.DOWN:
+    if verdict.is_down:
         return Status.DOWN
     if verdict.recovery and verdict.recovery in WITHOUT_SPARE:
         return verdict.recovery

@@ -78,7 +78,8 @@ def verdict_box(tone: Tone, title: Component, *lines: Content) -> Component:
 
 def badge(verdict: HostVerdict) -> Component:
     colour = {"--tone": f"var(--{tones.of_host(verdict)})"}
-    return html.Span(verdict.status.value, className=f"badge mark {verdict.status}", style=colour)
+    status = tones.shown_status(verdict)
+    return html.Span(status.value, className=f"badge mark {status}", style=colour)
 
 
 def recovery_badge(recovery: Recovery | None) -> Component | None:

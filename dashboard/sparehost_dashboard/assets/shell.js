@@ -26,10 +26,18 @@
     if (due && document.getElementById("content")) ask();
   }
 
+  // Markdown is drawn only once its script has loaded, and until then every part is empty.
+  function showAnchor(tries = 100) {
+    const part = document.querySelector(`[data-anchor="${CSS.escape(location.hash.slice(1))}"]`);
+    if (part?.textContent) part.scrollIntoView();
+    else if (part && tries) setTimeout(showAnchor, 100, tries - 1);
+  }
+
   function arrive() {
     const page = location.pathname + new URLSearchParams(location.search).get("name");
     const sought = document.querySelector(".highlight, .sought");
-    if (sought) sought.scrollIntoView({ block: "center" });
+    if (location.hash) showAnchor();
+    else if (sought) sought.scrollIntoView({ block: "center" });
     else if (page !== shownPage && !history.state?.visited) scrollTo(0, 0);
     if (shownPage !== null && page !== shownPage) document.getElementById("content").focus({ preventScroll: true });
     // The field is drawn anew with each name that it takes, and the next may follow at once.
@@ -53,8 +61,10 @@
   function go(href) {
     const url = new URL(href, document.baseURI);
     if (url.href === location.href) return;
-    root.classList.add("loading");
+    const samePage = url.pathname + url.search === location.pathname + location.search;
     history.pushState(null, "", url);
+    if (samePage) return showAnchor();
+    root.classList.add("loading");
     dispatchEvent(new PopStateEvent("popstate"));
   }
 
@@ -73,7 +83,8 @@
     if (event.target.closest("#theme")) return switchTheme();
     if (event.target.closest("#skip")) return document.getElementById("content").focus();
     const link = event.target.closest("a[href]");
-    if (!link || link.hasAttribute("download") || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (!link || link.hasAttribute("download") || link.origin !== location.origin) return;
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     if (link.hasAttribute("data-reload")) location.reload();
     else go(link.href);

@@ -7,9 +7,11 @@ from sparehost.errors import ExporterError, InputError
 from sparehost.text import shortened, suggestion
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.navigation import PAGES
 from sparehost_dashboard.pages import (
     advice,
     caveats,
+    docs,
     domains,
     events,
     graph,
@@ -30,17 +32,6 @@ from sparehost_dashboard.widgets import Content, Page
 from sparehost_dashboard.words import sentence
 
 log = logging.getLogger(__name__)
-
-NAVIGATION = {
-    "": "Overview",
-    "unprotected": "Unprotected",
-    "graph": "Graph",
-    "what-if": "What if",
-    "spares": "Spares",
-    "domains": "Domains",
-    "pools": "Pools",
-    "troubleshooting": "Troubleshooting",
-}
 
 _PAGES_OF_A_PLAN: dict[str, Callable[[Reading, Snapshot, View], Page]] = {
     "": overview.page,
@@ -64,17 +55,6 @@ _PAGES_OF_A_PLAN: dict[str, Callable[[Reading, Snapshot, View], Page]] = {
 }
 
 
-def navigation(reading: Reading) -> dict[str, str]:
-    """The titles by path, for the cloud at hand."""
-    titles = dict(NAVIGATION)
-    if reading.status and not reading.status.wants_spares:
-        titles["unprotected"] = "Recovery"
-    if reading.snapshot and reading.snapshot.masakari:
-        last = titles.popitem()
-        titles.update([("masakari", "Masakari"), last])
-    return titles
-
-
 def render(reading: Reading, view: View) -> Page:
     """Never raises, because a failed refresh would leave old verdicts on the screen."""
     try:
@@ -95,8 +75,10 @@ def render(reading: Reading, view: View) -> Page:
 def _render(reading: Reading, view: View) -> Page:
     if view.page == "troubleshooting":
         return troubleshooting.page(reading, view)
+    if view.page.partition("/")[0] == "docs":
+        return docs.page(view)
     if view.page not in _PAGES_OF_A_PLAN:
-        hint = suggestion(view.page, [*_PAGES_OF_A_PLAN, *NAVIGATION]) or "."
+        hint = suggestion(view.page, [*_PAGES_OF_A_PLAN, *PAGES]) or "."
         return _error_page("No such page", f"There is no page {shortened(view.page, 80)!r}{hint}")
     if reading.snapshot is None:
         return overview.without_a_plan(reading, view)

@@ -159,6 +159,15 @@ class HostVerdict(Record, frozen=True, kw_only=True):
     """Those of its protected VMs that have needs which were not checked. Its caveats name the needs."""
     ignored_vms: int = field(default=0, name="ignoredVMs")
     """Those with `protect: false`. No other count includes them."""
+    forced_down: bool = False
+    """Someone has told Nova that it is powered off. Only Nova tells."""
+    disabled_too: bool = False
+    """It is down, and someone has disabled its service. If it is empty, its state is `disabled`. Only Nova tells."""
+
+    @property
+    def is_down(self) -> bool:
+        """The status is `down` only if it has VMs, and is not excluded."""
+        return self.state is HostState.DOWN or self.disabled_too
 
     @property
     def leaves_vms_unprotected(self) -> bool:

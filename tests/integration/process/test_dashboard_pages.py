@@ -15,14 +15,15 @@ from sparehost_dashboard import risks
 from sparehost_dashboard.feed import Feed
 from sparehost_dashboard.frame import banner
 from sparehost_dashboard.headline import headline
-from sparehost_dashboard.pages import NAVIGATION, render
+from sparehost_dashboard import navigation
+from sparehost_dashboard.pages import render
 from sparehost_dashboard.urls import url
 from tests.support.fleets import numbered, reserved, simple, vm, with_state, with_vms, write
 from tests.support.pages import parts, said, scene, text, view_of
 from tests.support.services import FORMULAS, ODD_NAMES, pinned, run_arguments, settled, with_hosts
 from tests.support.waiting import free_port
 
-PAGES = (*NAVIGATION, "host?name=a", "partition?id=p", "search?q=a", "domain?name=r", "what-if?fail=a")
+PAGES = (*navigation.PAGES, "host?name=a", "partition?id=p", "search?q=a", "domain?name=r", "what-if?fail=a")
 
 
 @pytest.fixture(scope="module")
@@ -236,7 +237,7 @@ def test_every_link_leads_to_a_page_that_exists(reading):
         drawn = parts([banner(reading), *render(reading, view_of(link)).sections])
         return {part.href for part in drawn if getattr(part, "href", None)}
 
-    first = {link for page in (*NAVIGATION, "host?name=stranded") for link in links(page)}
+    first = {link for page in (*navigation.PAGES, "host?name=stranded") for link in links(page)}
     one_of_each = {view_of(link).page: link for link in sorted(first)}
     found = {view_of(link).page for link in first.union(*map(links, one_of_each.values()))}
     assert found > {"host", "partition", "troubleshooting", "unprotected.csv"}

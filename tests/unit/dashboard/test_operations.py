@@ -20,7 +20,7 @@ from sparehost.report.report import Recovery, Status
 from sparehost_dashboard.feed import Feed
 from sparehost_dashboard.frame import banner
 from sparehost_dashboard.headline import headline
-from sparehost_dashboard.pages import NAVIGATION, navigation
+from sparehost_dashboard.navigation import page_links
 from sparehost_dashboard.remedies import command
 from sparehost_dashboard.urls import url
 from tests.support.fleets import as_fleet, host, simple, vm, with_state, with_vms
@@ -72,7 +72,7 @@ def segment(members, reserved="", method=Method.RESERVED_HOST, **state):
 
 def test_a_cloud_without_these_features_reads_nothing_of_them(site):
     reading = site.show(simple("ab", "c"))
-    assert (navigation(reading), banner(reading)) == (NAVIGATION, None)
+    assert (text(page_links(reading, "pools")), banner(reading)) == ("Unprotected Advice Pools Caveats", None)
     for link in ("", "spares", "graph", "unprotected", "host?name=a", "host?name=c"):
         assert not re.findall(r"(?i)masakari|maintenance|not counted|not checked|rules that", plainly(reading, link))
     assert "knows of no Masakari" in plainly(reading, "masakari")
@@ -162,7 +162,7 @@ def test_a_reserved_host_that_is_too_small_keeps_the_headline_from_green(site):
     fleet = simple("ab", "c")
     fleet["hosts"].append(host("t", "4Gi"))
     reading = site.show(fleet, segment("abc", "t"))
-    assert list(navigation(reading))[-2:] == ["masakari", "troubleshooting"]
+    assert "Masakari" in text(page_links(reading, "unprotected"))
     assert headline(reading, reading.snapshot).tone is Recovery.SHORT
     assert "Masakari would lose VMs of 2 hosts" in plainly(reading, "")
     for link in ("masakari", "host?name=a"):
