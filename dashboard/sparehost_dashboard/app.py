@@ -11,6 +11,7 @@ from dash import Dash
 from sparehost.client import ExporterClient
 from sparehost.errors import InputError
 from sparehost_dashboard import frame, risks
+from sparehost_dashboard.charts import plotly_script
 from sparehost_dashboard.faults import add_fault_callback
 from sparehost_dashboard.feed import Feed
 from sparehost_dashboard.pages.unprotected import as_csv
@@ -24,7 +25,7 @@ class _PlotlyCache(dict[str, bytes]):
     """Plotly's script is over 4 MB, so it is compressed once. No other reply is kept."""
 
     def set(self, key: str, content: bytes) -> None:
-        if key.partition(";")[2] == "/_dash-component-suites/plotly/package_data/plotly.min.js":
+        if key.partition(";")[2] == "/plotly.min.js":
             self[key] = content
 
 
@@ -79,6 +80,10 @@ def _add_routes(server: flask.Flask, feed: Feed) -> None:
     @server.get("/vis-network.js")
     def graph_library() -> flask.Response:
         return flask.Response(vis_network, mimetype="text/javascript", headers={"Cache-Control": "max-age=86400"})
+
+    @server.get("/plotly.min.js")
+    def chart_library() -> flask.Response:
+        return flask.Response(plotly_script(), mimetype="text/javascript", headers={"Cache-Control": "max-age=86400"})
 
     @server.get("/unprotected.csv")
     def export() -> flask.Response:

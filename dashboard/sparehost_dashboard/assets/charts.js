@@ -1,6 +1,6 @@
-// Plotly's script freezes the page for a second as it starts. So it waits until a chart comes into view, or the
-// reader has left mouse and keyboard alone for a while. The server leaves the charts out until then, because Dash
-// refreshes nothing while one of them waits for its script.
+// Plotly's script is large, and freezes the page for a moment as it starts. So it waits until a chart comes into view,
+// or the reader has left mouse and keyboard alone for a while. The server leaves the charts out until then, because
+// Dash refreshes nothing while one of them waits for its script.
 (() => {
   const QUIET_MS = 3000;
   let busyAt = Date.now();
@@ -14,7 +14,7 @@
 
   function load() {
     clearInterval(timer);
-    const src = "_dash-component-suites/plotly/package_data/plotly.min.js";
+    const src = "plotly.min.js";
     document.head.append(Object.assign(document.createElement("script"), { src, onload: window.sparehost.ask }));
   }
 })();

@@ -159,8 +159,10 @@ class HostVerdict(Record, frozen=True, kw_only=True):
     """Those of its protected VMs that have needs which were not checked. Its caveats name the needs."""
     ignored_vms: int = field(default=0, name="ignoredVMs")
     """Those with `protect: false`. No other count includes them."""
-    forced_down: bool = False
-    """Someone has told Nova that it is powered off. Only Nova tells."""
+    stuck_vms: int = field(default=0, name="stuckVMs")
+    """How many of its `unplacedVMs` Nova would not evacuate, however much room there is."""
+    forced_down: bool | None = None
+    """Whether someone has told Nova that it is powered off. Null if it is up, or the inventory does not tell."""
     disabled_too: bool = False
     """It is down, and someone has disabled its service. If it is empty, its state is `disabled`. Only Nova tells."""
 

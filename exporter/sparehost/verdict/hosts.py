@@ -1,5 +1,6 @@
 """The verdict on each host."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -85,6 +86,7 @@ class HostJudge:
         self._with_held_spare = union(own for spare, own in cover.protects.items() if links.hosts[spare].disabled_by_us)
         unchanged = (own for spare, own in cover.protects.items() if not has(links.answers.changed, spare))
         self._with_changed_spares_only = cover.protected & ~union(unchanged)
+        self._evacuated = Counter(links.fleet.evacuated.values())
         self._vm_caveats = vm_caveats(links)
         self._routing = self._routing_caveats() if context.enforced_by_cortex else {}
 
@@ -130,6 +132,9 @@ class HostJudge:
             recoverable_vms=recovery.recoverable,
             unplaced_vms=recovery.unplaced,
             recovery_evidence=recovery.evidence,
+            stuck_vms=self._links.stuck.get(position, 0) if recovery.unplaced else 0,
+            forced_down=host.forced_down,
+            disabled_too=host.disabled_too,
         )
 
     def _ruling(self, position: int) -> _Ruling:
@@ -143,6 +148,8 @@ class HostJudge:
         occupied, protected = has(links.occupied, position), has(self._cover.protected, position)
         if host.name in self._spares:
             return _Ruling(Status.SPARE, covered=protected and occupied)
+        if not occupied and host.service_down:
+            return _Ruling(Status.IDLE, self._down_and_empty(host.name))
         if not occupied and not (host.name in self._dropouts.partition_of and has(links.empty, position)):
             return _Ruling(Status.IDLE, self._dropouts.of_empty(position))
         if not protected and links.workloads[position].own_count and not links.workloads[position].protect_count:
@@ -151,6 +158,11 @@ class HostJudge:
             return self._uncovered(position)
         finding = self._shortcoming(position)
         return _Ruling(Status.PARTIAL if finding else Status.PROTECTED, finding, covered=True)
+
+    def _down_and_empty(self, name: str) -> Finding:
+        moved = self._evacuated[name]
+        since = f" Nova has evacuated {counted(moved, 'VM')} from it." if moved else ""
+        return Finding(Reason.HOST_DOWN, f"It is down, and no VM is on it.{since}")
 
     def _shortcoming(self, position: int) -> Finding | None:
         """What would not arrive, although there is a spare."""

@@ -11,11 +11,10 @@ from sparehost.client import ExporterClient
 from sparehost.report.activity import Problem
 from sparehost.report.report import Recovery, Status
 from sparehost.report.symptoms import SYMPTOMS, Symptom
-from sparehost_dashboard import risks
+from sparehost_dashboard import navigation, risks
 from sparehost_dashboard.feed import Feed
 from sparehost_dashboard.frame import banner
 from sparehost_dashboard.headline import headline
-from sparehost_dashboard import navigation
 from sparehost_dashboard.pages import render
 from sparehost_dashboard.urls import url
 from tests.support.fleets import numbered, reserved, simple, vm, with_state, with_vms, write

@@ -6,9 +6,8 @@ from dataclasses import replace
 import msgspec
 
 from sparehost.report.report import Recovery, Status
-from sparehost_dashboard import risks
+from sparehost_dashboard import navigation, risks
 from sparehost_dashboard.headline import headline
-from sparehost_dashboard import navigation
 from sparehost_dashboard.urls import url
 from tests.support.fleets import host, simple, vm, with_state
 from tests.support.pages import classes, plainly, scene, view_of
@@ -76,7 +75,14 @@ def test_without_spares_no_page_asks_for_one(start, tmp_path, feed_of):
     assert "sparehost evacuate a --without-spare" in overview
     assert "vm-not-evacuable see the hosts" in plainly(reading, "troubleshooting")
     partition = url("partition", id=reading.snapshot.hosts["b"].partition)
-    for link in (*navigation.PAGES, "unprotected?view=causes", "host?name=a", "host?name=b", "what-if?fail=b", partition):
+    for link in (
+        *navigation.PAGES,
+        "unprotected?view=causes",
+        "host?name=a",
+        "host?name=b",
+        "what-if?fail=b",
+        partition,
+    ):
         assert not re.findall(r"--minimum|dd an empty host|not protected|no spare\b", plainly(reading, link)), link
         assert "alarm" not in classes(reading, link), link
 
