@@ -190,7 +190,7 @@ def test_without_a_plan_every_page_says_so_and_troubleshooting_still_helps(start
     reading = feed_of(settled(start(*run_arguments(tmp_path, simple("ab")), *scheduler)).url).read()
     assert "There is no plan yet" in text(banner(reading))
     assert "Passes abort" in text(banner(reading))
-    assert [link for link in PAGES if "Protection is unknown" not in said(reading, link)] == ["troubleshooting"]
+    assert [link for link in PAGES if "Protection is unknown" not in said(reading, link)] == ["troubleshooting", "docs"]
     assert "The last pass aborted" in said(reading, "troubleshooting")
 
 

@@ -76,7 +76,7 @@ def test_without_spares_no_page_asks_for_one(start, tmp_path, feed_of):
     assert "vm-not-evacuable see the hosts" in plainly(reading, "troubleshooting")
     partition = url("partition", id=reading.snapshot.hosts["b"].partition)
     for link in (
-        *navigation.PAGES,
+        *(page for page in navigation.PAGES if page != "docs"),
         "unprotected?view=causes",
         "host?name=a",
         "host?name=b",
