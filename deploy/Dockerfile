@@ -6,6 +6,7 @@ WORKDIR /source
 COPY pyproject.toml README.md .ci/constraints.txt ./
 COPY exporter exporter
 COPY dashboard dashboard
+COPY docs docs
 RUN python -m venv /opt/sparehost && /opt/sparehost/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM ${BASE_IMAGE}
