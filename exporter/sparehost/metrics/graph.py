@@ -6,7 +6,7 @@ from functools import cache
 
 from prometheus_client import Metric
 
-from sparehost.metrics.gauges import gauge, render, single
+from sparehost.metrics.families import gauge, render, single
 from sparehost.model.fleet import Host
 from sparehost.model.reservation import Phase, Reservation
 from sparehost.model.units import format_quantity

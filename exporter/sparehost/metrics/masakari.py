@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from prometheus_client import Metric
 
-from sparehost.metrics.gauges import gauge
+from sparehost.metrics.families import gauge
 from sparehost.report.masakari import MasakariFault, MasakariOutcome
 from sparehost.report.report import Report
 

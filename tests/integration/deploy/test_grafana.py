@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from deploy.grafana.dashboard import dashboard_json
-from sparehost.metrics.gauges import CONTENT_TYPE
+from sparehost.metrics.families import CONTENT_TYPE
 from tests.support.cortex import CortexStandIn
 from tests.support.exported import TROUBLED_FLEET, exposition
 from tests.support.fleets import simple, write

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sparehost.cli.plan_masakari import print_masakari
 from sparehost.cli.terminal import Terminal
 from sparehost.fit.builtin import answer_by_rules
-from sparehost.metrics.gauges import render
+from sparehost.metrics.families import render
 from sparehost.metrics.masakari import masakari_families
 from sparehost.model.plan import History
 from sparehost.model.policy import CoverKind, Policy

@@ -4,7 +4,8 @@ from fractions import Fraction
 
 from sparehost.cli.plan_table import print_pools
 from sparehost.cli.terminal import Terminal
-from sparehost.metrics.gauges import MOST_POOLS, pool_families, render
+from sparehost.metrics.families import render
+from sparehost.metrics.pools import MOST_POOLS, pool_families
 from sparehost.model.policy import PoolRule
 from tests.support.fleets import host, vm
 from tests.support.planning import judged
