@@ -11,6 +11,8 @@ class Wish(NamedTuple):
     goal: Goal = Goal.RECOVERY
     models: tuple[str, ...] = ()
     """Hosts like these can still be bought. Without any, a host like each one can."""
+    buy: bool = True
+    """False to advise no new host."""
 
 
 def advise(today: Judgement, wish: Wish, go_on: Callable[[Advice], bool] = lambda so_far: True) -> Advice:

@@ -106,6 +106,15 @@ class Boundaries:
         own = self._hosts[host].hypervisor_version
         return union(hosts for version, hosts in self._versions.items() if version >= own)
 
+    def other_vendors(self, host: int) -> HostSet:
+        """The hosts with CPUs of another vendor. A live migration there mostly fails."""
+        own = self._hosts[host].cpu_vendor
+        return union(hosts for vendor, hosts in self._vendors.items() if own and vendor not in ("", own))
+
+    @cached_property
+    def _vendors(self) -> dict[str, HostSet]:
+        return fold((host.cpu_vendor, i) for i, host in enumerate(self._hosts))
+
     @cached_property
     def _layouts(self) -> dict[tuple[int, bool], HostSet]:
         return fold((_layout(host), i) for i, host in enumerate(self._hosts))

@@ -41,11 +41,7 @@ class Destinations:
     def tiers(self, spare: int, partition: HostSet, *, live: bool) -> list[HostSet]:
         usable = self._packer.reach(spare) & self._usable & ~self.closed & ~(1 << spare)
         usable &= self._links.boundaries.no_older_than(spare) if live else -1
-        vendor = self._links.hosts[spare].cpu_vendor
-        # A live migration between CPUs of different vendors mostly fails.
-        foreign = (
-            union(hosts for name, hosts in self._vendors.items() if name not in ("", vendor)) if live and vendor else 0
-        )
+        foreign = self._links.boundaries.other_vendors(spare) if live else 0
         tiers = [usable]
         for preferred in (~foreign, ~self.avoided, partition, self._with_spare):
             tiers = [part for hosts in tiers for part in (hosts & preferred, hosts & ~preferred) if part]
@@ -74,10 +70,6 @@ class Destinations:
         """The hosts that would keep their links if they ran a VM with NUMA needs."""
         are_twins = self._links.boundaries.are_twins
         return ~union(hosts for hosts, peers in self._reliance if not are_twins(hosts | peers))
-
-    @cached_property
-    def _vendors(self) -> dict[str, HostSet]:
-        return fold((host.cpu_vendor, i) for i, host in enumerate(self._links.hosts))
 
 
 class _KeptFree(dict[str, dict[int, int]]):

@@ -144,6 +144,10 @@ class Packer:
         assert vm.kind is not None
         self._take(host, vm.kind.flavor.needs, vm.id, self.pools.book(vm, host))
 
+    def occupy(self, host: int, amounts: Resources) -> None:
+        """For VMs that are in no server group, many at once. Negative amounts give room back."""
+        self._take(host, amounts, "", ())
+
     def remove(self, vms: Sequence[VM], host: int) -> None:
         """These VMs have left the host."""
         self._take(host, {resource: -amount for resource, amount in total_needs(vms).items()}, "", ())

@@ -121,6 +121,8 @@ class FlavorRoom(Record, frozen=True, kw_only=True):
     """Before some host would leave more VMs down than it does now."""
     limited_by: str | None = None
     """The host that one more would hurt. Null if the zone is simply full then."""
+    verified: bool = True
+    """False if fewer may fit: the flavor has NUMA or PCI needs, Cortex was not asked, or the zone is frozen."""
 
 
 class Advice(Record, frozen=True, kw_only=True):
