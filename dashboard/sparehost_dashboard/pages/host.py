@@ -46,7 +46,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     away = ui.tag("in maintenance") if name in snapshot.maintenance else None
     lead = None if detail.recovery_headline else ui.advice(as_known(detail.headline, reading.stale))
     steps = html.Ol([_step(step, detail) for step in detail.steps], className="way")
-    in_graph = url("graph", partition=detail.verdict.partition, q=None if detail.verdict.partition else name)
+    in_graph = url("graph", host=name)
     what_if = (
         None if detail.verdict.state is HostState.DOWN else ui.button("What if it fails?", url("what-if", fail=name))
     )

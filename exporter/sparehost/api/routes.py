@@ -61,6 +61,7 @@ def _partition(call: Call) -> PartitionDetail:
 
 def _reservations(call: Call) -> list[StoredReservation]:
     report, _, cover, *_ = call.judgement
+    first_choices = call.judgement.recoveries().sources_by_first_choice()
     return [
         StoredReservation(
             name=r.name,
@@ -69,6 +70,7 @@ def _reservations(call: Call) -> list[StoredReservation]:
             zone=s.zone,
             partition=s.partition,
             phase=r.phase,
+            first_choice_of=tuple(first_choices.get(r.target, ())),
         )
         for r, s in zip(cover.stored, report.spares, strict=True)
         if call.selects(zone=s.zone, partition=s.partition)

@@ -249,6 +249,7 @@ class AllowList:
                 "imageUnknown": flag,
                 "localDisks": flag,
                 "rebuilding": flag,
+                "abandoned": flag,
                 "obstacles": texts(str),
                 "caveats": self._names(Role.MESSAGE),
             },

@@ -161,6 +161,8 @@ class VM(Struct, frozen=True, gc=False):
     """A VM with a higher one is placed and evacuated first."""
     rebuilding: bool = False
     """Nova is evacuating or rebuilding it, so it does not run, whatever its state. Its host changes only at the end."""
+    abandoned: bool = False
+    """Its owner was deleting it, and its host is down, so the deletion cannot end. Then `protect` is false."""
 
 
 def with_boots_cut_off(vms: tuple[VM, ...]) -> tuple[VM, ...]:
@@ -275,7 +277,26 @@ class AddHost(Struct, frozen=True):
     like: str
 
 
-Change = FailHost | MigrateVM | AddHost
+class ResumeVM(Struct, frozen=True):
+    """The VM runs again: it is unpaused, resumed or unrescued, or its resize is confirmed."""
+
+    vm: str
+    host: str
+
+
+Change = FailHost | MigrateVM | AddHost | ResumeVM
+
+
+def _resumed(vms: dict[str, tuple[VM, ...]], vm_id: str, host: str) -> dict[str, tuple[VM, ...]]:
+    """The VMs of the hosts that change."""
+    vm = next((vm for vm in vms[host] if vm.id == vm_id and not vm.shadow), None)
+    if vm is None:
+        raise InputError(f"{host} runs no VM {vm_id!r}")
+    changed = {host: tuple(replace(vm, state=VMState.ACTIVE) if other is vm else other for other in vms[host])}
+    for name, own in (vms | changed).items() if vm.state is VMState.RESIZED else ():
+        if len(rest := [other for other in own if other.id != vm_id or not other.shadow]) < len(own):
+            changed[name] = tuple(rest)
+    return changed
 
 
 class Fleet(Struct, frozen=True):
@@ -354,6 +375,8 @@ class Fleet(Struct, frozen=True):
                     # A migration that was under way has a shadow there, which the VM replaces.
                     others = [vm for vm in vms[known(to)] if vm.id != vm_id]
                     vms[to] = tuple(sorted(others + moved, key=attrgetter("id")))
+                case ResumeVM(vm_id, name):
+                    vms |= _resumed(vms, vm_id, known(name))
                 case AddHost(name, like):
                     if name in hosts:
                         raise InputError(f"there is a host named {name!r} already")

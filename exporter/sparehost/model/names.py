@@ -3,19 +3,29 @@
 Names need not be unique, and whoever owns a VM chooses its name. So commands and keys always take the id.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sparehost.model.fleet import VM, Fleet
-from sparehost.text import printable
+from sparehost.text import listed, printable, shortened
+
+_LONGEST = 80
+_QUOTE = "'"
 
 
 def named(identifier: str, name: str | None) -> str:
     """`db-1 (3f2a…)`, or only the id if there is no other name."""
-    return f"{printable(name)} ({identifier})" if name and name != identifier else identifier
+    if not name or name == identifier:
+        return identifier
+    # Between backticks, a name would be shown as a command to run.
+    return f"{shortened(printable(name), _LONGEST).replace('`', _QUOTE)} ({identifier})"
 
 
 def named_vm(vm: VM) -> str:
     return named(vm.id, vm.name)
+
+
+def listed_vms(vms: Sequence[VM], most: int = 3) -> str:
+    return listed([*map(named_vm, vms[:most]), *[""] * (len(vms) - most)], most)
 
 
 def named_vms(ids: Iterable[str], among: Iterable[VM]) -> list[str]:

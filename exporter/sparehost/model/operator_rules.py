@@ -2,17 +2,20 @@
 
 import fnmatch
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from sparehost.model.fleet import VM, Fleet, Host, Pairs
+from sparehost.model.names import listed_vms
 from sparehost.model.treatment import Treatment
 from sparehost.text import counted, listed
 
 _WILDCARD = re.compile(r"[*?[]")
+_KEYSTONE_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{8,}\*")
+_GIVE_ID = "Let the credential list Keystone's projects, or give the project's ID."
 _WORDS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 _SPELLINGS = _WORDS | dict.fromkeys(("1", "t", "y"), True) | dict.fromkeys(("0", "f", "n"), False)
 
@@ -57,20 +60,25 @@ class VMRule(Struct, frozen=True, kw_only=True):
     text: str
     names: Names = Names()
     """Names or ids."""
+    ids: frozenset[str] = frozenset()
+    """For a capture, in which one VM's name may be another's id."""
     projects: Names = Names()
+    """Names or ids."""
     flavors: Names = Names()
     metadata: Pairs = ()
     protect: bool | None = None
     priority: int | None = None
 
-    def selects(self, vm: VM) -> bool:
+    def selects(self, vm: VM, projects: Container[str]) -> bool:
         """No rule applies to a VM whose details are unknown, so it stays protected."""
         return (
             vm.kind is not None
-            and self.projects.match(vm.kind.project)
+            and vm.kind.project in projects
             and self.flavors.match(vm.kind.flavor.name)
             and (self.names.match(vm.name) or self.names.match(vm.id))
+            and (not self.ids or vm.id in self.ids)
             and (not self.metadata or _has_all(dict(vm.metadata), self.metadata))
+            and not vm.abandoned
         )
 
 
@@ -110,20 +118,40 @@ def with_host_rules(fleet: Fleet, rules: Sequence[HostRule]) -> Fleet:
 
 def with_vm_rules(fleet: Fleet, rules: Sequence[VMRule]) -> Fleet:
     hosts, vms, warnings = dict(fleet.hosts), dict(fleet.vms), list(fleet.warnings)
+    names, projects = fleet.project_names, {vm.kind.project for own in vms.values() for vm in own if vm.kind}
     for number, rule in enumerate(rules):
-        title, matched = f"vmRules[{number}] {rule.text}", False
+        title, matched, spared = f"vmRules[{number}] {rule.text}", False, 0
         changes = {key: value for key in ("protect", "priority") if (value := getattr(rule, key)) is not None}
+        meant = {own for own in projects if rule.projects.match(own) or rule.projects.match(names.get(own, own))}
+        in_doubt = _nameless(fleet, rule.projects, projects) - meant
         for name, own in vms.items():
-            if selected := {vm.id for vm in own if rule.selects(vm)}:
+            if selected := {vm.id: vm for vm in own if rule.selects(vm, meant)}:
                 vms[name], matched = tuple(replace(vm, **changes) if vm.id in selected else vm for vm in own), True
-                note = f"{title}, on {counted(len(selected), 'VM')}: {listed(sorted(selected))}"
+                note = f"{title}, on {counted(len(selected), 'VM')}: {listed_vms(list(selected.values()))}"
                 treatment = hosts[name].treatment
                 hosts[name] = replace(hosts[name], treatment=replace(treatment, notes=(*treatment.notes, note)))
+            # A name that cannot be read must not cost a VM its protection.
+            if (
+                in_doubt
+                and rule.protect
+                and (ids := {v.id for v in own if not v.protect and rule.selects(v, in_doubt)})
+            ):
+                vms[name] = tuple(replace(vm, protect=True) if vm.id in ids else vm for vm in vms[name])
+                spared += len(ids)
+        unknown = f"No name is known for {counted(len(in_doubt), 'project')}"
+        if spared:
+            warnings.append(f"{unknown}, so the rule {title} protects {counted(spared, 'VM')} there too. {_GIVE_ID}")
         # VMs come and go, so only a rule that matches none at all is suspect.
-        if not matched:
-            hint = " `project` takes the project's ID, not its name." if rule.projects.patterns else ""
-            warnings.append(f"The rule {title} matches no VM.{hint}")
+        elif not matched:
+            warnings.append(f"The rule {title} matches no VM." + (f" {unknown}. {_GIVE_ID}" if in_doubt else ""))
     return replace(fleet, hosts=hosts, vms=vms, warnings=tuple(warnings))
+
+
+def _nameless(fleet: Fleet, wanted: Names, projects: set[str]) -> set[str]:
+    """The projects that a rule may mean by a name that we lack. A file's made-up id, such as `ci`, needs no name."""
+    if all(pattern in projects or _KEYSTONE_ID.fullmatch(pattern) for pattern in wanted.patterns):
+        return set()
+    return {own for own in projects - fleet.project_names.keys() if fleet.from_nova or _KEYSTONE_ID.fullmatch(own)}
 
 
 def _misses(title: str, noun: str, names: Names, known: Collection[str]) -> Iterator[str]:

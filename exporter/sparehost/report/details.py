@@ -48,6 +48,8 @@ class VMDetail(Record, frozen=True, kw_only=True):
     server_group_name: str | None = None
     rebuilding: bool = False
     """Nova is evacuating or rebuilding it."""
+    abandoned: bool = False
+    """Its owner was deleting it, and its host is down. That is why `protect` is false."""
 
 
 class NamedVM(Record, frozen=True, kw_only=True):
@@ -96,6 +98,10 @@ class HostDetail(Record, frozen=True, kw_only=True):
     """Null if the cloud has no Masakari, or it cannot be read."""
     masakari_findings: tuple[MasakariFinding, ...] = ()
     """Those that concern this host, or all hosts."""
+    commands: tuple[str, ...] = ()
+    """Lines for a POSIX shell that carry out the remedy. Empty if there are none, or other steps must come first."""
+    advice_pending: bool = False
+    """The exporter is still looking for a more exact remedy. Ask again soon."""
 
 
 class LinkDetail(Record, frozen=True, kw_only=True):
@@ -120,6 +126,8 @@ class StoredReservation(Record, frozen=True, kw_only=True):
     zone: str
     partition: str | None
     phase: Phase
+    first_choice_of: tuple[str, ...] = ()
+    """The sources whose VMs would go to this spare, and not to another, if one of them failed now."""
 
 
 class PartitionDetail(Record, frozen=True, kw_only=True):

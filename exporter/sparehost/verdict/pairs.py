@@ -8,6 +8,7 @@ from sparehost.fit.links import Links
 from sparehost.fit.rules import admitted_projects, has_numa_needs
 from sparehost.model.fleet import VM, Host, HostState
 from sparehost.model.hostset import MEMORY_SLACK, HostSet, first, has
+from sparehost.model.names import listed_vms
 from sparehost.model.units import format_amount
 from sparehost.report.details import LinkDetail
 from sparehost.report.reasons import Reason
@@ -23,7 +24,7 @@ class Finding(NamedTuple):
 
 
 def vm_names(vms: Sequence[VM]) -> str:
-    return f"{'VM' if len(vms) == 1 else 'VMs'} {listed([vm.id for vm in vms])}"
+    return f"{'VM' if len(vms) == 1 else 'VMs'} {listed_vms(vms)}"
 
 
 def flavors_of(vms: Sequence[VM]) -> str:

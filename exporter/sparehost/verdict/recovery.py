@@ -1,13 +1,16 @@
 """The second verdict on each host: would its VMs come back if it alone failed now?"""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from sparehost.fit.claims import claimed_spares
 from sparehost.fit.links import Links
 from sparehost.fit.recovery import Outlook, Roles, Room
+from sparehost.model.fleet import VM
 from sparehost.model.hostset import HostSet, first, has, members, set_of
+from sparehost.model.names import named_vms
 from sparehost.model.plan import Freeze, FreezeCause
 from sparehost.model.policy import Policy
 from sparehost.model.reservation import Phase, Reservation
@@ -15,7 +18,7 @@ from sparehost.model.units import format_amount
 from sparehost.model.vms import total_needs
 from sparehost.report.report import Headroom, HostVerdict, Recovery
 from sparehost.text import counted
-from sparehost.verdict.cover import Cover
+from sparehost.verdict.cover import Cover, spares_by_source
 
 MOST_NAMED = 2
 NOT_PROVEN = "This is not proven: a longer search might find a place for every VM."
@@ -103,7 +106,15 @@ class Recoveries:
         if has(links.down, host):
             return self.roles.landings.get(host)
         spares = set_of(spare for spare, hosts in cover.protects.items() if has(hosts, host))
-        return first(spares & links.sizes.same_as(host) or spares) if spares else None
+        return self._first_choice(host, spares) if spares else None
+
+    def sources_by_first_choice(self) -> dict[str, list[str]]:
+        """`spare_for` of all hosts that are not down, turned around."""
+        names, found = self._links.index.names, defaultdict(list)
+        for host, spares in sorted(spares_by_source(self._cover.protects).items()):
+            if spares and not has(self._links.down, host):
+                found[names[self._first_choice(host, spares)]].append(names[host])
+        return dict(found)
 
     def verdict(self, host: int, *, covered: bool) -> RecoveryVerdict:
         links, workload = self._links, self._links.workloads[host]
@@ -115,11 +126,12 @@ class Recoveries:
         _, unplaced, unchecked, proven = self.outlook(host, covered=covered, whole=False)
         recoverable = workload.protect_count - len(unplaced) - len(unchecked)
         if unplaced:
-            evidence = _sentences(unplaced, "would stay down") + self._total(host, unplaced)
+            evidence = _sentences(unplaced, "would stay down", links.own_vms(host)) + self._total(host, unplaced)
             evidence += "" if proven else f" {NOT_PROVEN}"
             return RecoveryVerdict(Recovery.SHORT, recoverable, tuple(sorted(unplaced)), evidence)
         if unchecked:
-            return RecoveryVerdict(Recovery.UNKNOWN, recoverable, (), _sentences(unchecked, "may not come back"))
+            evidence = _sentences(unchecked, "may not come back", links.own_vms(host))
+            return RecoveryVerdict(Recovery.UNKNOWN, recoverable, (), evidence)
         all_on_spare = on_spare and not has(links.overcrowded, host)
         return RecoveryVerdict(Recovery.SPARE if all_on_spare else Recovery.ROOM, recoverable)
 
@@ -142,6 +154,9 @@ class Recoveries:
             free={r: sum([self._free(i, r, host) for i in usable]) for r in resources},
         )
 
+    def _first_choice(self, host: int, spares: HostSet) -> int:
+        return first(spares & self._links.sizes.same_as(host) or spares)
+
     def _total(self, host: int, unplaced: Collection[str]) -> str:
         stuck = self._links.workloads[host].not_evacuable
         vms = [vm for vm in self._links.own_vms(host) if vm.id in unplaced and vm.id not in stuck]
@@ -158,14 +173,14 @@ class Recoveries:
         return max(0, self.room.packer.free(host, resource))
 
 
-def _sentences(reasons: Mapping[str, str], fate: str) -> str:
+def _sentences(reasons: Mapping[str, str], fate: str, among: Sequence[VM]) -> str:
     by_reason: dict[str, list[str]] = {}
     for vm, reason in reasons.items():
         by_reason.setdefault(reason, []).append(vm)
     named = list(by_reason.items())[:MOST_NAMED]
     sentences = [
-        f"VM {vms[0]} {fate} because {reason}." + (f" The same holds for {len(vms) - 1:,} more." if vms[1:] else "")
-        for reason, vms in named
+        f"VM {vm} {fate} because {reason}." + (f" The same holds for {len(vms) - 1:,} more." if vms[1:] else "")
+        for vm, (reason, vms) in zip(named_vms([vms[0] for _, vms in named], among), named, strict=True)
     ]
     if rest := len(reasons) - sum(len(vms) for _, vms in named):
         sentences.append(f"{counted(rest, 'more VM')} {fate} too.")

@@ -21,6 +21,8 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
     spares = tuple(spare for spare in report.spares if has(cover.sources[spare.reservation], position))
     own = next((spare for spare in report.spares if spare.host == name), None)
     ready = [links.hosts[spare].name for spare, hosts in cover.protects.items() if has(hosts, position)]
+    if (chosen := judgement.recoveries().spare_for(position)) is not None:
+        ready.sort(key=lambda spare: spare != links.hosts[chosen].name)
     partition = next((p for p in report.partitions if p.id == verdict.partition), None)
     awaited = {spare.host for spare in spares} if verdict.reason is Reason.SPARE_NOT_EMPTY else {name}
     # Any one of its spares will do, so a drain that fits matters more than one that is blocked.
@@ -243,6 +245,7 @@ def _vms(judgement: Judgement, name: str, outlook: Outlook) -> tuple[VMDetail, .
             project_name=fleet.project_names.get(vm.kind.project) if vm.kind else None,
             server_group_name=(fleet.groups[vm.group].name or None) if vm.group else None,
             rebuilding=vm.rebuilding,
+            abandoned=vm.abandoned,
         )
         for vm in sorted(fleet.vms[name], key=lambda vm: (vm.id not in outlook.unplaced, vm.id not in blocking))
     )

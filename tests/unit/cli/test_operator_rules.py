@@ -118,8 +118,7 @@ def test_a_rule_that_matches_nothing_is_a_warning(given):
     rules = {"hostRules": [{"names": ["a", "nod7"], "minimum": 1}], "vmRules": IGNORE_CI}
     assert plan(*given(simple("a", "b"), **rules))["warnings"] == [
         "The rule hostRules[0] {names: [a, nod7], minimum: 1} names nod7, but there is no such host.",
-        "The rule vmRules[0] {project: ci, protect: false} matches no VM. "
-        "`project` takes the project's ID, not its name.",
+        "The rule vmRules[0] {project: ci, protect: false} matches no VM.",
     ]
 
 

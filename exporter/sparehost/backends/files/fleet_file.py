@@ -203,6 +203,7 @@ class _VMEntry(msgspec.Struct, rename="camel", forbid_unknown_fields=True, omit_
     obstacles: tuple[Obstacle, ...] = ()
     caveats: tuple[str, ...] = ()
     rebuilding: bool = False
+    abandoned: bool = False
 
 
 JSON_HINTS = {"vms": list[_VMEntry]}
@@ -263,7 +264,14 @@ class _VMReader:
             kind = kinds[entry.project] = self._kind(host, entry)
         group_id = self._groups[group].id if group else None
         vm = VM(entry.id.strip(), host.name, kind, _VM_STATES[entry.state], group_id, False, entry.name.strip())
-        if not (entry.metadata or entry.local_disks or entry.obstacles or entry.caveats or entry.rebuilding):
+        if not (
+            entry.metadata
+            or entry.local_disks
+            or entry.obstacles
+            or entry.caveats
+            or entry.rebuilding
+            or entry.abandoned
+        ):
             return vm
         return replace(
             vm,
@@ -272,6 +280,8 @@ class _VMReader:
             obstacles=entry.obstacles,
             caveats=entry.caveats,
             rebuilding=entry.rebuilding,
+            abandoned=entry.abandoned,
+            protect=not entry.abandoned,
         )
 
     def _kind(self, host: Host, entry: _VMEntry) -> Kind:
@@ -339,6 +349,7 @@ def _checked_entry(entry: Fields) -> _VMEntry:
         obstacles=tuple(_obstacle(entry, text) for text in entry.texts("obstacles")),
         caveats=tuple(entry.texts("caveats")),
         rebuilding=entry.parsed("rebuilding", parse_flag, False),
+        abandoned=entry.parsed("abandoned", parse_flag, False),
     )
 
 

@@ -77,6 +77,7 @@ def _vm(vm: VM, kind: Kind, named: Flavor, host: Host) -> dict[str, Any]:
         obstacles=[obstacle.value for obstacle in vm.obstacles],
         caveats=list(vm.caveats),
         rebuilding=vm.rebuilding,
+        abandoned=vm.abandoned,
     )
 
 

@@ -9,7 +9,7 @@ from sparehost.backends.openstack import hints
 from sparehost.backends.openstack.client import Reply
 from sparehost.backends.openstack.nova import is_our_hold
 from sparehost.backends.openstack.records import ADDRESSES, HOST
-from sparehost.backends.openstack.servers import Surroundings, read_server
+from sparehost.backends.openstack.servers import Surroundings, is_being_deleted, read_server
 from sparehost.backends.openstack.survey import DISABLED_TRAIT, Provider, Storage, Survey, allocations_of, is_excluded
 from sparehost.config.settings import Settings
 from sparehost.model import fleet as model
@@ -88,12 +88,15 @@ def _vms(survey: Survey, services: Mapping[str, Reply], config: NovaConfig, *, c
     allocations = {host: allocations_of(tree) for host, tree in survey.trees.items()}
     kinds: dict[model.Kind | None, model.Kind | None] = {}
     metadata: dict[model.Pairs, model.Pairs] = {}
+    dead = {host for host, service in services.items() if is_down(service)}
 
     def read(server_id: str, host: str) -> model.VM:
         zone, allocated = services.get(host, {}).get("zone"), allocations.get(host, {}).get(server_id, Counter())
         storage = _storage_of(server_id, survey.trees.get(host, ()), survey.shared_disks)
         vm = read_server(survey.servers[server_id], zone, groups.get(server_id), surroundings, allocated, storage)
         kind, pairs = kinds.setdefault(vm.kind, vm.kind), metadata.setdefault(vm.metadata, vm.metadata)
+        if host in dead and is_being_deleted(survey.servers[server_id]):
+            vm = replace(vm, abandoned=True, protect=False)
         return replace(vm, kind=kind, metadata=pairs)
 
     def passing(vm: model.VM, host: str) -> model.VM:

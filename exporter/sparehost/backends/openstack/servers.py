@@ -77,6 +77,10 @@ def read_server(
     )
 
 
+def is_being_deleted(server: Server) -> bool:
+    return server.get(TASK) in ("deleting", "soft-deleting") or server.get(STATE) == VMState.SOFT_DELETED
+
+
 def _obstacles(server: Server, state: VMState, hints: Hints, around: Surroundings) -> Iterator[Obstacle]:
     if around.attachments.shares.known.get(server["id"]):
         yield Obstacle.SHARE
