@@ -12,6 +12,7 @@ import click
 from sparehost.cli.options import ONE_PASS, flagged_settings, print_json, print_lines, with_files, with_settings
 from sparehost.config.settings import Output, Settings
 from sparehost.errors import InputError
+from sparehost.model.names import named
 from sparehost.report.maintenance import (
     Afterwards,
     CoverChange,
@@ -146,7 +147,7 @@ def _vm_line(vm: MaintainedVM) -> str:
         MoveOutcome.STUCK: f"STAYS: {vm.detail}",
         MoveOutcome.DELETED: "was deleted meanwhile",
     }[vm.outcome]
-    return f"  {vm.id}{f' ({vm.name})' if vm.name not in ('', vm.id) else ''}  {text}"
+    return f"  {named(vm.id, vm.name)}  {text}"
 
 
 def _result_lines(result: MaintenanceRun) -> list[str]:

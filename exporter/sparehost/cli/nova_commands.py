@@ -20,6 +20,7 @@ from sparehost.cli.options import (
 )
 from sparehost.config.settings import Output, Settings
 from sparehost.errors import InputError
+from sparehost.model.names import named
 from sparehost.report.evacuation import (
     Chooser,
     EvacuatedVM,
@@ -87,7 +88,7 @@ def evacuate(settings: Settings, host: str, yes: bool, **options: bool) -> None:
             for evacuation in evacuator.run():
                 ended = [vm for vm in evacuation.vms if vm not in said and vm.outcome is not VMOutcome.WAITING]
                 said.update(ended)
-                say(*(_vm_line(host, vm) for vm in ended))
+                say(*(_vm_line(evacuation, vm) for vm in ended))
             say(*_result_lines(evacuation))
     if as_json:
         print_json(evacuation)
@@ -114,44 +115,48 @@ def _plan_lines(plan: Evacuation, *, force: bool) -> list[str]:
         how = f"onto the spare {plan.spare}, {way}"
         how += f", except for {elsewhere:,} that will not go there" if elsewhere else ""
     what = f"Evacuating {counted(len(waiting), 'VM')} {how}:" if waiting else "None of its VMs will be moved:"
-    lines = [f"{plan.host} is forced down. {what}", *(_vm_line(plan.host, vm) for vm in plan.vms)]
+    lines = [f"{plan.host} is forced down. {what}", *(_vm_line(plan, vm) for vm in plan.vms)]
     if force and waiting and not plan.forced:
         lines.append("--force has no effect. It is only for a spare that takes all the VMs and runs no others.")
     if unplaced := sum(vm.unplaced for vm in waiting):
         last = f"{'It is' if unplaced == 1 else 'They are'} tried after the others"
         lines.append(f"{counted(unplaced, 'VM')} will probably stay down. {last}.")
-    return [*lines, *_warning_lines(waiting, _BEFORE)]
+    return [*lines, *_warning_lines(plan, waiting, _BEFORE)]
 
 
-def _warning_lines(vms: Sequence[EvacuatedVM], texts: Mapping[VMWarning, str]) -> list[str]:
-    named = {text: [vm.id for vm in vms if warning in vm.warnings] for warning, text in texts.items()}
-    return [f"WARNING: {text.format(vms=counted(len(ids), 'VM'))}: {listed(ids)}" for text, ids in named.items() if ids]
+def _named(evacuation: Evacuation, vm: EvacuatedVM) -> str:
+    return named(vm.id, evacuation.names.get(vm.id))
 
 
-def _vm_line(source: str, vm: EvacuatedVM) -> str:
+def _warning_lines(evacuation: Evacuation, vms: Sequence[EvacuatedVM], texts: Mapping[VMWarning, str]) -> list[str]:
+    hit = {text: [_named(evacuation, vm) for vm in vms if warning in vm.warnings] for warning, text in texts.items()}
+    return [f"WARNING: {text.format(vms=counted(len(ids), 'VM'))}: {listed(ids)}" for text, ids in hit.items() if ids]
+
+
+def _vm_line(evacuation: Evacuation, vm: EvacuatedVM) -> str:
     chosen = {Chooser.PLAN: ", as planned", Chooser.SCHEDULER: ", which the scheduler chose"}
     text = {
         VMOutcome.WAITING: "NO PLACE" if vm.unplaced else f"to {vm.host or 'any host of its zone that has room'}",
         VMOutcome.ON_SPARE: f"is on the spare {vm.host}",
         VMOutcome.ELSEWHERE: f"is on {vm.host}{chosen.get(vm.chosen_by, '') if vm.chosen_by else ''}",
-        VMOutcome.FAILED: "NOT MOVED" if vm.host in (source, None) else "NEEDS A LOOK",
+        VMOutcome.FAILED: "NOT MOVED" if vm.host in (evacuation.host, None) else "NEEDS A LOOK",
         VMOutcome.LEFT: "is left",
         VMOutcome.DELETED: "was deleted meanwhile",
     }[vm.outcome]
-    return f"  {vm.id}  {text}{f': {vm.detail}' if vm.detail else ''}"
+    return f"  {_named(evacuation, vm)}  {text}{f': {vm.detail}' if vm.detail else ''}"
 
 
 def _result_lines(result: Evacuation) -> list[str]:
     host, lines = result.host, []
     failed, left = ([vm for vm in result.vms if vm.outcome is one] for one in (VMOutcome.FAILED, VMOutcome.LEFT))
-    warnings = _warning_lines(result.vms, _AFTER)
+    warnings = _warning_lines(result, result.vms, _AFTER)
     if left:
-        lines += [f"Left on {host} on purpose:", *(_vm_line(host, vm) for vm in left)]
+        lines += [f"Left on {host} on purpose:", *(_vm_line(result, vm) for vm in left)]
     if failed:
         count = f"{len(failed)} of {counted(len(result.vms) - len(left), 'VM')}"
         lines += [
             f"{count} could not be moved. Run the command again to retry them.",
-            *(_vm_line(host, vm) for vm in failed),
+            *(_vm_line(result, vm) for vm in failed),
         ]
     elif result.vms:
         done = (

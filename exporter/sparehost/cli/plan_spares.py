@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from sparehost.cli.terminal import FEW_ROWS, MOST_NAMES, Terminal, grouped
+from sparehost.model.fleet import Fleet
+from sparehost.model.names import named_vms
 from sparehost.report.reasons import Reason
 from sparehost.report.report import Drain, HostVerdict, PartitionReport, Report, Spare, Status
 from sparehost.text import counted
@@ -14,7 +16,7 @@ def waits_for_a_drain(verdict: HostVerdict) -> bool:
     return verdict.status is Status.PENDING and verdict.reason is Reason.SPARE_NOT_EMPTY
 
 
-def print_spares(out: Terminal, report: Report) -> None:
+def print_spares(out: Terminal, report: Report, fleet: Fleet | None) -> None:
     drains, spares = {drain.spare: drain for drain in report.drains}, grouped((s.partition, s) for s in report.spares)
     rows = []
     for p in sorted(report.partitions, key=lambda p: (p.tolerates_after_drains, p.tolerates, -len(p.hosts))):
@@ -27,7 +29,7 @@ def print_spares(out: Terminal, report: Report) -> None:
         out.say("There is no partition: no two hosts are interchangeable.")
         out.say()
     listed = report.spares if out.show_all else spares.get(None, [])
-    rows_of_spares = [(s.host, s.partition or "none", _state(out, s, drains.get(s.host))) for s in listed]
+    rows_of_spares = [(s.host, s.partition or "none", _state(out, s, drains.get(s.host), fleet)) for s in listed]
     out.table(("Spare", "Partition", "State"), rows_of_spares, FEW_ROWS)
 
 
@@ -58,11 +60,12 @@ def _notes(
         yield f"It shares spares with {out.names(partition.shares_with, MOST_NAMES)}."
 
 
-def _state(out: Terminal, spare: Spare, drain: Drain | None) -> str:
+def _state(out: Terminal, spare: Spare, drain: Drain | None, fleet: Fleet | None) -> str:
     if drain and drain.obstacle:
         state = f"It cannot be emptied because {drain.obstacle}."
     elif drain:
-        moves = [f"{m.vm} to {m.to}{'' if m.live else ' (cold)'}" for m in drain.migrations]
+        vms = named_vms([m.vm for m in drain.migrations], fleet.vms[spare.host] if fleet else ())
+        moves = [f"{vm} to {m.to}{'' if m.live else ' (cold)'}" for vm, m in zip(vms, drain.migrations, strict=True)]
         state = f"Migrate {out.names(moves, MOST_NAMES)}."
     elif spare.needed_by:
         state = f"Kept for {spare.needed_by}."

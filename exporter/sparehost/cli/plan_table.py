@@ -18,6 +18,7 @@ from sparehost.cli.terminal import (
     plain,
     print_bookings,
 )
+from sparehost.model.fleet import Fleet
 from sparehost.model.policy import CoverKind
 from sparehost.report.reasons import Reason
 from sparehost.report.report import AT_RISK, HostVerdict, Pool, Recovery, Report, Status
@@ -30,13 +31,13 @@ _SCHEDULERS = {"builtin": "the built-in rules", "cortex": "Cortex"}
 _WORST_FIRST = {status: rank for rank, status in enumerate(Status)}
 
 
-def print_plan(report: Report, *, show_all: bool) -> None:
+def print_plan(report: Report, fleet: Fleet | None = None, *, show_all: bool) -> None:
     out = Terminal(show_all=show_all)
     print_summary(out, report)
     _print_recovery(out, report)
     print_masakari(out, report.masakari)
     if report.wants_spares or report.spares:
-        print_spares(out, report)
+        print_spares(out, report, fleet)
     if show_all:
         _print_hosts(out, report)
     elif report.wants_spares:

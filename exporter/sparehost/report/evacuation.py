@@ -82,3 +82,5 @@ class Evacuation(Record, frozen=True, kw_only=True):
     error: str | None = None
     forced: bool = False
     """Whether the VMs that go to the spare skip the checks of Nova's scheduler."""
+    names: dict[str, str] = {}
+    """By the VM's id, for those that have a name."""
