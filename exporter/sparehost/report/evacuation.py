@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from msgspec import field
+
 from sparehost.report.report import Record
 
 
@@ -82,5 +84,5 @@ class Evacuation(Record, frozen=True, kw_only=True):
     error: str | None = None
     forced: bool = False
     """Whether the VMs that go to the spare skip the checks of Nova's scheduler."""
-    names: dict[str, str] = {}
+    names: dict[str, str] = field(default_factory=dict)
     """By the VM's id, for those that have a name."""
