@@ -41,14 +41,14 @@ def load_settings(config: Path | None, flags: Mapping[str, Sequence[str]], envir
     if config is None and environment.get(CONFIG_VARIABLE):
         config = Path(environment[CONFIG_VARIABLE])
     values = _read_file(config) if config else {}
+    overrides: dict[str, Sequence[str]] = {}
     for option in OPTIONS.values():
-        if texts := flags.get(option.name):
-            values[option.name] = _parse(option, texts, option.flag)
-        elif text := environment.get(option.variable, "").strip("\r\n"):  # As from an env file or a Secret.
-            values[option.name] = _parse(
-                option, text.split(os.pathsep) if option.name == "fleet" else [text], option.variable
-            )
-    return Settings(**values)
+        texts, place = flags.get(option.name), option.flag
+        if not texts and (text := environment.get(option.variable, "").strip("\r\n")):  # As from a file or a Secret.
+            texts, place = text.split(os.pathsep) if option.name == "fleet" else [text], option.variable
+        if texts:
+            values[option.name], overrides[option.name] = _parse(option, texts, place), texts
+    return Settings(**values, config_file=config, overrides=overrides)
 
 
 def _is_list(option: Option) -> bool:

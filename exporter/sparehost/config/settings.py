@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from fractions import Fraction
 from functools import partial
@@ -287,6 +287,11 @@ class Settings:
     log_format: LogFormat = choice(LogFormat.TEXT, LogFormat, "Format of the log on stderr.")
     log_level: LogLevel = choice(LogLevel.INFO, LogLevel, "Log messages of this level and above.")
 
+    # These two are no settings. They say where the settings came from.
+    config_file: Path | None = dataclasses.field(default=None, compare=False)
+    overrides: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    """The texts of the flags and variables, by the name of their setting."""
+
     @property
     def policy(self) -> Policy:
         return Policy(
@@ -313,4 +318,8 @@ class Settings:
         return self.state_dir or parsers.path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "sparehost"
 
 
-OPTIONS = {field.name: Option(field.name, *field.metadata["option"]) for field in dataclasses.fields(Settings)}
+OPTIONS = {
+    field.name: Option(field.name, *field.metadata["option"])
+    for field in dataclasses.fields(Settings)
+    if field.metadata
+}
