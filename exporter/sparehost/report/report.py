@@ -35,6 +35,12 @@ class Pool(Record, frozen=True, kw_only=True):
     domain_limit: int | None = None
     """The lesser of `k` and the share of its present size."""
     explanation: str = ""
+    name: str | None = None
+    """Of the server group."""
+    down: int = 0
+    """Members on hosts that are down."""
+    degraded: bool = False
+    """Members are down, and with them one more failure would take more than its `k` or its share allows."""
 
 
 class Domain(Record, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ from msgspec import Struct
 from sparehost.fit.links import Links
 from sparehost.model.fleet import VM, Obstacle
 from sparehost.model.hostset import first, has, members, union
+from sparehost.model.names import named_vm
 from sparehost.model.plan import Freeze, Plan
 from sparehost.model.reservation import Slot
 from sparehost.model.units import MIB
@@ -173,8 +174,8 @@ class HostJudge:
             return finding._replace(blocking=[*finding.blocking, *stuck])
         if not stuck:
             return None
-        local = sorted(vm_id for vm_id, obstacle in obstacles.items() if obstacle == Obstacle.LOCAL_DISKS)
-        refused = [f"{vm_id} ({obstacle})" for vm_id, obstacle in sorted(obstacles.items()) if vm_id not in local]
+        local = [named_vm(vm) for vm in stuck if obstacles[vm.id] == Obstacle.LOCAL_DISKS]
+        refused = [f"{named_vm(vm)} ({obstacles[vm.id]})" for vm in stuck if obstacles[vm.id] != Obstacle.LOCAL_DISKS]
         evidence = " ".join(
             f"{fate} {counted(len(own), 'VM')} of {len(vms)}: {listed(own)}."
             for fate, own in (("Nova would not evacuate", refused), ("An evacuation would lose the disks of", local))
