@@ -30,8 +30,10 @@ class Role(Enum):
 
     HOST = "host-{}"
     VM = "vm-{}"
+    VM_NAME = "vm-name-{}"
     INSTANCE = "instance-{}"
     PROJECT = "project-{}"
+    PROJECT_NAME = "project-name-{}"
     DOMAIN = "domain-{}"
     REGION = "region-{}"
     ZONE = "zone-{}"
@@ -41,6 +43,7 @@ class Role(Enum):
     FLAVOR = "flavor-{}"
     SEGMENT = "segment-{}"
     GROUP = "group-{}"
+    GROUP_NAME = "group-name-{}"
     TRAIT = "CUSTOM_TRAIT_{}"
     RESOURCE = "CUSTOM_RESOURCE_{}"
     RESERVATION = "{}"

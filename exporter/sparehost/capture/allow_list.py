@@ -53,8 +53,9 @@ class AllowList:
             key: [keep(shape, entry) for document in documents for entry in document.entries(key)]
             for key, shape in self._fleet_file().items()
         }
-        if not sections["occupants"]:
-            del sections["occupants"]
+        for rare in ("projects", "occupants"):
+            if not sections[rare]:
+                del sections[rare]
         return {"version": VERSION} | self._nova(documents) | sections
 
     def _nova_view(self, item: Fields) -> dict[str, Any]:
@@ -209,7 +210,13 @@ class AllowList:
 
         return {
             "aggregates": {"name": name(Role.AGGREGATE), "metadata": text_map(specs.metadata)},
-            "serverGroups": {"id": name(Role.GROUP), "policy": word, "maxServerPerHost": count},
+            "projects": {"id": name(Role.PROJECT), "name": name(Role.PROJECT_NAME)},
+            "serverGroups": {
+                "id": name(Role.GROUP),
+                "name": name(Role.GROUP_NAME),
+                "policy": word,
+                "maxServerPerHost": count,
+            },
             "hosts": {
                 "name": self._host,
                 "zone": lambda entry, key: alias(Role.ZONE, entry.text(key, DEFAULT_ZONE)),
@@ -237,6 +244,7 @@ class AllowList:
             "flavors": flavor,
             "vms": {
                 "id": name(Role.VM),
+                "name": name(Role.VM_NAME),
                 "host": self._host,
                 "flavor": own_flavor,
                 "project": name(Role.PROJECT),

@@ -192,8 +192,10 @@ def _fleet_file(part: Fleet, document: Fields, disabled: Collection[str]) -> dic
         return [entry for entry in document.entries(key) if entry.text(field) in wanted]
 
     hosts = entries("hosts", "name", part.hosts)
+    projects = {vm.kind.project for own in part.vms.values() for vm in own if vm.kind}
     sections = {
         "hosts": [{**host.raw, "state": "disabled"} if host.text("name") in disabled else host.raw for host in hosts],
+        "projects": [project.raw for project in entries("projects", "id", projects)],
         "serverGroups": [group.raw for group in entries("serverGroups", "id", part.groups)],
         **{key: [vm.raw for vm in entries(key, "host", part.hosts)] for key in ("vms", "occupants")},
     }

@@ -7,6 +7,7 @@ and each recovery.
 import dataclasses
 import random
 import uuid
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -31,11 +32,22 @@ from sparehost.model.policy import EVERY_POOL, DomainRule, PoolRule
 from sparehost.model.units import GIB, MIB
 
 ZONES = ("az1", "az2", "az3")
-PROJECTS = ("shop", "search", "billing", "analytics", "ci", "mail")
-GROUPS = (
-    *(ServerGroup(f"web-{zone}", GroupPolicy.ANTI_AFFINITY, 2) for zone in ZONES),
-    ServerGroup("orders-db", GroupPolicy.ANTI_AFFINITY),
-)
+PROJECTS = {
+    "d41c7a09be5f4e3c8a26f1b7c09e5d34": "shop",
+    "b87e52c1f04a4d96a3c5e8d217f6b0a9": "search",
+    "3f9a6d28c1b74e05b8d4a7e2905c6f13": "billing",
+    "0c5e8b73a9d24f61be07c3f4d8a21e96": "analytics",
+    "6a2d4f90e7c34b18a5f9b0c6e3d7482b": "ci",
+    "92b0e6f5d38c47a1bc64f2a8057e9d3c": "mail",
+}
+_WEB = {
+    zone: ServerGroup(str(uuid.uuid5(uuid.NAMESPACE_DNS, zone)), GroupPolicy.ANTI_AFFINITY, 2, f"web-{zone}")
+    for zone in ZONES
+}
+_ORDERS = ServerGroup("7e1b94c6-52d8-4a3f-9c07-d6f85a20b1e4", GroupPolicy.ANTI_AFFINITY, name="orders-db")
+GROUPS = (*_WEB.values(), _ORDERS)
+_ROLES = {"g.small": "cache", "g.medium": "api", "g.large": "worker"}
+"""What the VMs of a flavor are called. The others are called after their flavor."""
 IN_MAINTENANCE = "az1-repair-01"
 _HOUR = 3600
 
@@ -44,7 +56,7 @@ _RULES: dict[str, Any] = {
         DomainRule("az1-r2", weight=Fraction(10)),
         DomainRule("az3-r4", unavailable="Its power feed is being replaced."),
     ),
-    "pools": (PoolRule("orders-db", k=1), PoolRule(EVERY_POOL, max_share=Fraction(1, 2))),
+    "pools": (PoolRule(_ORDERS.id, k=1), PoolRule(EVERY_POOL, max_share=Fraction(1, 2))),
     "vm_rules": (VMRule(text="{flavor: hana.test, protect: false}", flavors=Names(("hana.test",)), protect=False),),
 }
 _QUICK_TIMERS = {"interval": 5.0, "grace_period": 20.0, "release_delay": 120.0, "cooldown": 120.0, "flap_window": 120.0}
@@ -79,6 +91,7 @@ _GPU = Model("gpu", 128, 768, GPU, (2, 4), ("CUSTOM_GPU",), "gpu")
 class Layout:
     def __init__(self, rng: random.Random) -> None:
         self._rng = rng
+        self._booted = Counter[str]()
         self.hosts: dict[str, Host] = {}
         self.vms: dict[str, VM] = {}
         self.flavors: dict[str, Sequence[Flavor]] = {}
@@ -89,16 +102,21 @@ class Layout:
             self._ordinary(zone, _HANA, 5, empty=1)
             self._ordinary(zone, _GPU, 4, empty=zone != "az2")
             for number in range(1, 7):
-                self.boot(f"{zone}-gen-{number:02}", GENERAL[0], group=f"web-{zone}")
+                self.boot(f"{zone}-gen-{number:02}", GENERAL[0], group=_WEB[zone])
         self._unusual_hosts()
         self._pool_and_booking_cases()
         self._recovery_cases()
         self._caveat_and_rule_cases()
 
-    def boot(self, host: str, size: Flavor, state: VMState = VMState.ACTIVE, group: str | None = None) -> VM:
+    def boot(self, host: str, size: Flavor, state: VMState = VMState.ACTIVE, group: ServerGroup | None = None) -> VM:
         vm_id = str(uuid.UUID(int=self._rng.getrandbits(128), version=4))
-        kind = Kind(self.hosts[host].zone, self._rng.choice(PROJECTS), size)
-        vm = self.vms[vm_id] = VM(vm_id, host, kind, state, group)
+        project = self._rng.choice(list(PROJECTS))
+        stem = f"{PROJECTS[project]}-{_ROLES.get(size.name) or size.name.partition('.')[0]}"
+        if group:  # A server group belongs to one project.
+            project, stem = next(iter(PROJECTS)), group.name
+        self._booted[stem] += 1
+        kind, name = Kind(self.hosts[host].zone, project, size), f"{stem}-{self._booted[stem]:02}"
+        vm = self.vms[vm_id] = VM(vm_id, host, kind, state, group.id if group else None, name=name)
         return vm
 
     def _ordinary(self, zone: str, model: Model, count: int, empty: int) -> None:
@@ -172,7 +190,7 @@ class Layout:
     def _pool_and_booking_cases(self) -> None:
         # Two of the three are in one rack, which anti-affinity alone allows.
         for number in (9, 13, 14):
-            self.boot(f"az2-gen-{number:02}", GENERAL[1], group="orders-db")
+            self.boot(f"az2-gen-{number:02}", GENERAL[1], group=_ORDERS)
 
         # So few hosts that the booking gets a replacement after one failure, and is degraded after two.
         batch = Model(

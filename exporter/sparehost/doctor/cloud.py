@@ -10,6 +10,7 @@ from sparehost.doctor.checks import Check, attempted, failed, passed, skipped, w
 from sparehost.errors import SparehostError
 from sparehost.fit.rules import Rules
 from sparehost.model.fleet import Fleet, HostState
+from sparehost.model.names import named_vm
 from sparehost.model.nova_config import KNOWN_FILTERS
 from sparehost.text import counted, listed
 
@@ -58,7 +59,7 @@ def _refused_at_home(fleet: Fleet) -> Iterator[str]:
     for kind, vm in fleet.kinds().items():
         host = fleet.hosts[vm.host]
         if host.state is HostState.UP and (objections := rules.objections(kind, host)):
-            yield f"VM {vm.id} is on {host.name}, which {objections[0]}"
+            yield f"VM {named_vm(vm)} is on {host.name}, which {objections[0]}"
 
 
 def check_broker(connections: Connections) -> list[Check]:

@@ -18,7 +18,7 @@ def test_it_shows_domains_pools_and_bookings_from_the_start_and_goes_on_doing_so
         domains, (active, later) = demo.report.domains, demo.report.bookings
         assert [(name, d.spares) for name, d in domains.items() if d.unavailable] == [("az3-r4", ())]
         assert [name for name, domain in domains.items() if domain.weight] == ["az1-r2"]
-        assert [name for name, pool in demo.report.pools.items() if pool.violated] == ["orders-db"]
+        assert [pool.name for pool in demo.report.pools.values() if pool.violated] == ["orders-db"]
         assert (active.state, active.ready) == (BookingState.ACTIVE, 1)
         assert (later.state, len(later.hosts)) == (BookingState.SCHEDULED, 2)
         demo.live(60)

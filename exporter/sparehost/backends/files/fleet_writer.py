@@ -20,8 +20,9 @@ def fleet_document(fleet: Fleet) -> dict[str, Any]:
         "nova": msgspec.json.decode(msgspec.json.encode(fleet.nova)),
         "flavors": list(map(_flavor, named.values())),
         "aggregates": [{"name": aggregate.name, "metadata": dict(aggregate.metadata)} for aggregate in aggregates],
+        "projects": [{"id": project, "name": name} for project, name in fleet.project_names.items()],
         "serverGroups": [
-            _given(id=group.id, policy=group.policy.value, maxServerPerHost=group.max_server_per_host)
+            _given(id=group.id, name=group.name, policy=group.policy.value, maxServerPerHost=group.max_server_per_host)
             for group in fleet.groups.values()
         ],
         "hosts": list(map(_host, hosts)),

@@ -54,7 +54,8 @@ def with_nova(cluster: Workloads, nova: NovaView) -> Workloads:
         if server.host in hosts
     ]
     hypervisors = [_hypervisor(own, cloud.hosts.get(own.host.name)) for own in cluster.hypervisors]
-    return Workloads(hypervisors, machines, [*warnings, *_strangers(hosts, cloud)], complete=True)
+    warnings += _strangers(hosts, cloud)
+    return Workloads(hypervisors, machines, warnings, complete=True, project_names=cloud.project_names)
 
 
 def _placed_as(own: VM, server: VM) -> VM:

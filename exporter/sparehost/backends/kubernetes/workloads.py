@@ -1,7 +1,7 @@
 """Hypervisor and VirtualMachine resources, read into a fleet. Fields that we do not use are ignored."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -55,6 +55,7 @@ class Workloads(NamedTuple):
     warnings: Sequence[str] = ()
     complete: bool = False
     """Nova has told the server groups and the image properties, so a VM that shows none has none."""
+    project_names: Mapping[str, str] = {}
 
 
 def read_hypervisor(resource: Fields) -> Hypervisor:
@@ -173,9 +174,9 @@ def assemble(found: Workloads, recorded: Iterable[Reservation] = (), slots: Iter
             f"{listed(sorted({vm.host for vm in strays}))}."
         )
     groups = sorted({machine.group for machine in machines if machine.group}, key=_strictest_last)
-    return model.Fleet.of(
-        hosts.values(), vms, {group.id: group for group in groups}.values(), recorded, warnings, slots
-    )
+    by_id = {group.id: group for group in groups}
+    fleet = model.Fleet.of(hosts.values(), vms, by_id.values(), recorded, warnings, slots)
+    return replace(fleet, project_names=found.project_names)
 
 
 def _never_recorded(vms: Sequence[model.VM]) -> Iterator[str]:
@@ -194,6 +195,6 @@ def _on(vm: model.VM, host: model.Host) -> model.VM:
     return vm if vm.host == host.name else replace(vm, host=host.name)
 
 
-def _strictest_last(group: model.ServerGroup) -> tuple[int, bool]:
-    """Only Nova tells a group's limit, so a record that has one wins."""
-    return -list(model.GroupPolicy).index(group.policy), group.max_server_per_host is not None
+def _strictest_last(group: model.ServerGroup) -> tuple[int, bool, str]:
+    """Only Nova tells a group's limit and its name, so a record that has them wins."""
+    return -list(model.GroupPolicy).index(group.policy), group.max_server_per_host is not None, group.name

@@ -5,18 +5,17 @@ host. The VMs concerned get a caveat. Each answer is kept until the server's rec
 """
 
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sparehost.backends.openstack.client import Cloud, Reply
+from sparehost.backends.openstack.lookup import Found, Lookup
 from sparehost.backends.openstack.records import ADDRESSES, HOST, STATE, VOLUMES
 from sparehost.errors import CloudError
 from sparehost.model.fleet import Pairs
 from sparehost.model.request import as_pairs, scheduled_properties
 
-PAUSE_AFTER_FAILURE = 60.0
 MOST_AGE = 3600.0
 """Nova's record does not show that a volume was retyped, or that a port without an address was attached."""
 MOST_UNLIKELY = 100
@@ -26,8 +25,6 @@ _PAGE = 500
 _IDS_IN_A_REQUEST = 50
 _AT_ONCE = 8
 _SHARES_VERSION = "2.97"
-
-_T = TypeVar("_T")
 
 
 class Volume(NamedTuple):
@@ -43,13 +40,6 @@ UNLISTED = Volume()
 """Stands for a volume that Cinder has not shown us."""
 
 
-class Found(NamedTuple, Generic[_T]):
-    known: Mapping[str, _T] = {}
-    unread: Set[str] = frozenset()
-    """What is known of these is missing or out of date."""
-    failure: str | None = None
-
-
 class Attachments(NamedTuple):
     volumes: Found[Volume] = Found()
     """By volume."""
@@ -59,40 +49,6 @@ class Attachments(NamedTuple):
     """By server: whether it has any."""
 
 
-class _Entry(NamedTuple, Generic[_T]):
-    stamp: object
-    read_at: float
-    value: _T
-
-
-class _Lookup(Generic[_T]):
-    def __init__(self, fetch: Callable[[Sequence[str]], Iterable[tuple[str, _T]]], most_age: float) -> None:
-        self._fetch, self._most_age = fetch, most_age
-        self._entries: dict[str, _Entry[_T]] = {}
-        self._failure: str | None = None
-        self._not_before = -math.inf
-
-    def read(self, stamps: Mapping[str, object]) -> Found[_T]:
-        """Fetches each key that is new, old, or has another stamp than before."""
-        now = time.monotonic()
-        entries = self._entries = {key: entry for key, entry in self._entries.items() if key in stamps}
-
-        def changed(key: str) -> bool:
-            return key not in entries or entries[key].stamp != stamps[key]
-
-        due = [key for key in stamps if changed(key) or now - entries[key].read_at > self._most_age]
-        if due and now >= self._not_before:
-            self._failure = None
-            try:
-                for key, value in self._fetch(due):
-                    entries[key] = _Entry(stamps[key], now, value)
-            except (CloudError, LookupError, TypeError, ValueError, AttributeError) as error:
-                self._failure = str(error) if isinstance(error, CloudError) else "the answer is malformed"
-                self._not_before = time.monotonic() + PAUSE_AFTER_FAILURE
-        unread = set(filter(changed, due))
-        return Found({key: entry.value for key, entry in entries.items()}, unread, self._failure if unread else None)
-
-
 class AttachmentReader:
     """Not thread-safe."""
 
@@ -100,9 +56,9 @@ class AttachmentReader:
         self._nova = cloud.compute
         self._cinder = cloud.service("block-storage", "Cinder", "/v3")
         self._neutron = cloud.service("network", "Neutron", "/v2.0")
-        self._volumes = _Lookup(self._fetch_volumes, MOST_AGE)
-        self._ports = _Lookup(self._fetch_ports, MOST_AGE)
-        self._shares = _Lookup(self._fetch_shares, math.inf)
+        self._volumes = Lookup(self._fetch_volumes, MOST_AGE)
+        self._ports = Lookup(self._fetch_ports, MOST_AGE)
+        self._shares = Lookup(self._fetch_shares, math.inf)
         self._likely: Set[str] = frozenset()
 
     def read(self, servers: Iterable[Reply], traits: Mapping[str, Set[str]]) -> Attachments:

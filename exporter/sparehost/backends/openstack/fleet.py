@@ -67,7 +67,7 @@ def assemble(survey: Survey, settings: Settings) -> model.Fleet:
 
     warnings = [*_warnings(survey, hosts, without_service), *_unseen(survey, config)]
     fleet = model.Fleet.of(hosts, vms, map(_group, survey.groups), warnings=warnings, nova=config)
-    return replace(fleet, evacuated=_evacuated(survey, services))
+    return replace(fleet, evacuated=_evacuated(survey, services), project_names=survey.project_names)
 
 
 def _evacuated(survey: Survey, services: Mapping[str, Reply]) -> dict[str, str]:

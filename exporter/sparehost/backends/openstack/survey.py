@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from sparehost.backends.openstack import hints
 from sparehost.backends.openstack.attachments import AttachmentReader, Attachments
 from sparehost.backends.openstack.client import NOT_FOR_US, Cloud, Reply
+from sparehost.backends.openstack.projects import ProjectNames
 from sparehost.backends.openstack.records import HOST, essentials, image_of
 from sparehost.errors import CloudError
 from sparehost.model.vms import cannot_evacuate
@@ -166,6 +167,7 @@ class Survey(NamedTuple):
     shared_disks: Sequence[Storage] = ()
     attachments: Attachments = Attachments()
     shows_hints: bool = True
+    project_names: Mapping[str, str] = {}
 
 
 def is_excluded(nodes: Sequence[Reply]) -> bool:
@@ -199,6 +201,7 @@ class Surveyor:
         self._providers = Providers(cloud)
         self._images = Images(cloud)
         self._attachments = AttachmentReader(cloud)
+        self._projects = ProjectNames(cloud)
         self._stale: set[str] = set()
 
     def survey(self) -> Survey:
@@ -217,6 +220,7 @@ class Surveyor:
         images = self._images.read(filter(None, (image_of(server) for server in servers.values() if server[HOST])))
         host_traits = {host: frozenset[str]().union(*(each.traits for each in tree)) for host, tree in trees.items()}
         attachments = self._attachments.read(servers.values(), host_traits)
+        project_names = self._projects.read(server["tenant_id"] for server in servers.values() if server[HOST])
 
         # After the traits: a hold then never looks like an enabled service with the trait of a disabled one.
         services = read_services(self._cloud)
@@ -241,6 +245,7 @@ class Surveyor:
             shared_disks,
             attachments,
             self._cloud.compute.supports(hints.VERSION),
+            project_names,
         )
 
     def _list(self, path: str, key: str, **query: object) -> list[Reply]:

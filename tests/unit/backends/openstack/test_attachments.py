@@ -85,7 +85,7 @@ def test_a_cinder_that_fails_costs_one_request_and_hides_no_dead_host(canned, re
 
 
 def test_what_cinder_showed_outlasts_an_outage_and_the_rest_is_read_after_it(canned, monkeypatch):
-    monkeypatch.setattr(attachments, "PAUSE_AFTER_FAILURE", 0)
+    monkeypatch.setattr("sparehost.backends.openstack.lookup.PAUSE_AFTER_FAILURE", 0)
     canned.volume(canned.server("old", image=""), "one", volume_image_metadata={"hw_tpm_version": "2.0"})
     before = canned.vms()["old"]
     canned.volume(canned.server("new"), "two")
