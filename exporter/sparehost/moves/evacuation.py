@@ -157,7 +157,10 @@ class Evacuator:
             force = self._runs_no_other_vms(placement.landing, reading)
         waiting = self._line_up(reading, placement, was)
         entries = (*(vm.planned for vm in waiting), *left.values())
-        evacuation = Evacuation(host=host, spare=spare, state=EvacuationState.PLANNED, vms=entries, forced=force)
+        names = {vm.id: vm.name for vm in reading.vms.values() if vm.name}
+        evacuation = Evacuation(
+            host=host, spare=spare, state=EvacuationState.PLANNED, vms=entries, forced=force, names=names
+        )
         fallbacks = Fallbacks(
             self._parts.nova,
             reading.links,
