@@ -1,5 +1,7 @@
 """Small, tangled fleets from a seeded generator."""
 
+from collections import defaultdict
+
 from tests.support.fleets import host, numbered, reserved, vm
 
 TRAITS = ("CUSTOM_A", "CUSTOM_B", "CUSTOM_C", "CUSTOM_D")
@@ -85,8 +87,34 @@ def crowded_fleet(rng, troubled=True, most_hosts=8):
     return {"hosts": hosts, "vms": vms, "serverGroups": groups}
 
 
-def private_cloud(rng, size, full):
-    """Three zones of hosts that were bought in lots, some with GPUs. No host is empty."""
+def awkward_fleet(rng):
+    """A crowded fleet with some of all that can stand in the way of a migration."""
+    document = crowded_fleet(rng, troubled=rng.random() < 0.5)
+    document["serverGroups"] += [{"id": "pool", "policy": "soft-anti-affinity"}, {"id": "pair", "policy": "affinity"}]
+    for key, values in (
+        ("zone", ("az1", "az2")),
+        ("aggregates", ([], ["Neutron segment id 1"])),
+        ("architecture", ("x86_64", "aarch64")),
+        ("hypervisorVersion", (8002000, 6002000)),
+        ("allowedProjects", ([], ["p1"])),
+        ("allowedProjects", ([], ["p1"])),
+        ("excluded", (False, True)),
+    ):
+        for entry in document["hosts"] if rng.random() < 0.12 else ():
+            entry[key] = values[rng.random() < 0.3]
+    for entry in document["hosts"]:
+        entry["labels"] = {"rack": rng.choice("xyz")}
+        for own in (own for own in document["vms"] if own["host"] == entry["name"]):
+            own["project"] = rng.choice(entry.get("allowedProjects") or ("p1", "p2"))
+    for own in document["vms"] if rng.random() < 0.5 else ():
+        own |= {"state": rng.choice(("paused", "suspended", "rescued", "resized"))} if rng.random() < 0.05 else {}
+        own |= {"serverGroup": rng.choices(("pool", "pair"), (9, 1))[0]} if rng.random() < 0.12 else {}
+        own["flavor"]["extraSpecs"] |= {"hw:tpm_version": "2.0"} if rng.random() < 0.01 else {}
+    return document
+
+
+def private_cloud(rng, size, full, zones=3):
+    """Zones of hosts that were bought in lots, some with GPUs. No host is empty."""
     sizes = {(1, 2): 6, (2, 4): 12, (2, 8): 10, (4, 8): 10, (4, 16): 10, (8, 32): 7, (16, 64): 4, (32, 128): 2}
     sizes[48, 240] = 0.5
     lots = []
@@ -96,7 +124,7 @@ def private_cloud(rng, size, full):
     hosts, vms = [], []
     for number, (gib, gpu) in enumerate(lots[:size]):
         name, usable = f"compute-{number:04}.dc1.example.org", gib - 16 - 32 * (rng.random() < 0.04)
-        entry = host(name, f"{usable * 1024 - rng.randrange(200)}Mi", gib // 3, f"az{number % 3}")
+        entry = host(name, f"{usable * 1024 - rng.randrange(200)}Mi", gib // 3, f"az{number % zones}")
         hosts.append(entry | {"traits": ["CUSTOM_GPU"] * gpu})
         memory, cpu = usable * min(0.98, max(0.5, rng.gauss(full, 0.08))), gib // 3
         for vcpus, wanted in [GPU_SIZE] * 30 if gpu else rng.choices(list(sizes), list(sizes.values()), k=gib // 10):
@@ -108,3 +136,15 @@ def private_cloud(rng, size, full):
         for (vcpus, gib), how in (dict.fromkeys(sizes, "forbidden") | {GPU_SIZE: "required"}).items()
     ]
     return {"flavors": flavors, "hosts": hosts, "vms": vms}
+
+
+def with_anti_affinity(rng, document):
+    """About 8% of the VMs join groups of up to five, each within a zone."""
+    zones, members, vms = {entry["name"]: entry["zone"] for entry in document["hosts"]}, defaultdict(set), []
+    for own in document["vms"]:
+        group = f"{zones[own['host']]}-group-{rng.randrange(len(zones))}"
+        joins = rng.random() < 0.08 and len(members[group]) < 5 and own["host"] not in members[group]
+        members[group] |= {own["host"]} if joins else set()
+        vms.append(own | {"serverGroup": group} if joins else own)
+    groups = [{"id": group, "policy": "anti-affinity"} for group, hosts in members.items() if hosts]
+    return document | {"vms": vms, "serverGroups": groups}

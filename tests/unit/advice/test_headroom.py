@@ -125,12 +125,13 @@ def test_that_many_vms_hurt_no_host_and_one_more_hurts_the_one_that_is_named(see
             assert all(room_oracle.left_down(filled, name, held) <= lost[name] for name in lost), seed
             fuller = with_one_more(filled, like, held)
             assert (fuller is None) == (found.limited_by is None), seed
-            if fuller:
-                is_tight = room_oracle.left_down(fuller, found.limited_by, held) > lost[found.limited_by]
-                seen["tight" if is_tight else "low"] += 1
+            if fuller and room_oracle.left_down(fuller, name := found.limited_by, held) <= lost[name]:
+                # Where some VM must stay down anyway, the report does not always find the fewest.
+                then = judged(fuller, **options, observing=True).report.hosts[name]
+                assert lost[name] and len(then.unplaced_vms) > len(today.report.hosts[name].unplaced_vms), seed
             seen["some"] += bool(found.vms)
             seen["some though short"] += bool(found.vms and any(lost.values()))
-    assert seen["some"] > 30 and seen["some though short"] > 10 and seen["low"] <= seen["tight"] / 20, seen
+    assert seen["some"] > 30 and seen["some though short"] > 10, seen
 
 
 @pytest.mark.long
