@@ -105,10 +105,11 @@ class Links:
 
     def cell_of(self, host: Host) -> HostSet:
         """All the hosts whose VMs may compete with its own for room."""
-        return self._cells[host.zone, host.cell]
+        return self.cells[host.zone, host.cell]
 
     @cached_property
-    def _cells(self) -> dict[tuple[str, str], HostSet]:
+    def cells(self) -> dict[tuple[str, str], HostSet]:
+        """By zone and cell."""
         return fold(((host.zone, host.cell), i) for i, host in enumerate(self.hosts))
 
     def deciding_vms(self, position: int) -> Sequence[VM]:

@@ -98,8 +98,9 @@ class Room:
         self._plenty: dict[int, Plenty] = {}
         self.down: dict[int, Outlook] = {}
         """For each host that is down with VMs."""
+        self.down_assessments: dict[int, Assessment] = {}
         for host in in_turn(links, links.down) if down_first else ():
-            found = self.assess(host, spares.landings.get(host), whole=True)
+            found = self.down_assessments[host] = self.assess(host, spares.landings.get(host), whole=True)
             self.down[host] = self._in_words(host, found)
             for vm, target in found.moves:
                 if links.bound_for.get(vm.id) != target:
@@ -161,7 +162,7 @@ class Room:
 
     def usable_for(self, host: int) -> HostSet:
         """The hosts that have room for at least one of this host's VMs."""
-        room = self._room_for(host)
+        room = self.room_for(host)
         return union(self.packer.candidates(vm, room) for vm in self.vms_on(host))
 
     def after_drain(self, spare: int, moves: Moves) -> Self:
@@ -183,7 +184,7 @@ class Room:
             self._plenty[id(cell)] = Plenty(self.packer, self._running & cell)
         return self._plenty[id(cell)]
 
-    def _room_for(self, host: int) -> HostSet:
+    def room_for(self, host: int) -> HostSet:
         return (self._running | self._claims.get(host, 0) | self._draining | self._ready) & self.packer.reach(host)
 
     def _attempt(self, vms: Sequence[VM], tiers: Sequence[HostSet]) -> Attempt:
@@ -229,7 +230,7 @@ class Room:
     def _in_words(self, host: int, found: Assessment) -> Outlook:
         links, unplaced = self._links, {}
         if found.left:
-            room = self._room_for(host)
+            room = self.room_for(host)
             unplaced = {vm.id: self._lack(vm, room) for vm in found.left if not self.packer.candidates(vm, room)}
             mark = self._place(found.scarce)
             beside = " once the other VMs are placed"

@@ -61,6 +61,8 @@ class Add(Record, frozen=True, kw_only=True, tag_field="kind", tag="add-host"):
     zone: str
     verified: bool = True
     """False with Cortex, which cannot be asked about a host that does not exist. Its model's answers are used."""
+    beside: str | None = None
+    """Where the model stands in another zone or cell: a host whose zone, cell and network the new one shares."""
 
 
 Action = Set | Resume | Migrate | Add
