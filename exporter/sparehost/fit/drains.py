@@ -20,6 +20,7 @@ from sparehost.fit.recovery import Assessment, Roles, Room
 from sparehost.fit.search import Moves, search
 from sparehost.model.fleet import VM, VMState
 from sparehost.model.hostset import HostSet, first, has, members, set_of, union
+from sparehost.model.names import named_group, named_vm
 from sparehost.model.plan import History
 from sparehost.model.policy import CoverKind, Policy
 from sparehost.model.vms import not_evacuable, not_migratable
@@ -252,9 +253,9 @@ class DrainPlanner:
         pinned = not_migratable(vms, links.fleet.groups)
         for vm in vms:
             if vm.kind is None or vm.kind not in links.answers.accepted:
-                return Placement((), f"it is not known which hosts accept VM {vm.id}")
+                return Placement((), f"it is not known which hosts accept VM {named_vm(vm)}")
             if vm.id in pinned or not (vm.state in LIVE_STATES or vm.state is VMState.STOPPED):
-                obstacle = f"VM {vm.id} cannot be migrated ({pinned.get(vm.id, vm.state)})"
+                obstacle = f"VM {named_vm(vm)} cannot be migrated ({pinned.get(vm.id, vm.state)})"
                 return Placement((), obstacle, hopeless=vm.state not in _PASSING_STATES)
         return None
 
@@ -299,12 +300,14 @@ class DrainPlanner:
         packer = self.room.packer
         if not (with_room := packer.candidates(vm, hosts)):
             is_protected = has(self.covered, self._links.index.position[vm.host])
-            return f"no other {'protected host' if is_protected else 'host'} has room for VM {vm.id}"
+            return f"no other {'protected host' if is_protected else 'host'} has room for VM {named_vm(vm)}"
         if not all(packer.pools.allow(vm, host) for host in members(with_room)):
-            return f"no other host has room for VM {vm.id} within the limits of its pool {vm.group}"
+            pool = named_group(self._links.fleet, vm.group or "")
+            return f"no other host has room for VM {named_vm(vm)} within the limits of its pool {pool}"
         if vm.state is VMState.PAUSED:
-            return f"VM {vm.id} is paused, and would leave its new host only partly protected"
-        return f"each host with room for VM {vm.id} could then no longer fail over within its partition or to its spare"
+            return f"VM {named_vm(vm)} is paused, and would leave its new host only partly protected"
+        harm = "could then no longer fail over within its partition or to its spare"
+        return f"each host with room for VM {named_vm(vm)} {harm}"
 
     def _commit(self, spare: int, covered: HostSet, moves: Moves, mark: int) -> int | None:
         """The packer has had these moves since the mark. If a host would be worse off, undo them and return that."""

@@ -14,6 +14,7 @@ from sparehost.fit.links import Links
 from sparehost.fit.packer import largest_first
 from sparehost.model.fleet import VM, VMState
 from sparehost.model.hostset import HostSet, has
+from sparehost.model.names import named_group
 from sparehost.model.vms import not_migratable
 
 
@@ -74,7 +75,8 @@ class Emptier:
             return "no other host that accepts it has room for it"
         if vm.state in LIVE_STATES and not with_room & self._links.boundaries.no_older_than(self._host):
             return "each host with room for it has an older hypervisor, to which Nova does not migrate it live"
-        return f"no other host has room for it within the limits of its pool {vm.group}"
+        pool = named_group(self._links.fleet, vm.group or "")
+        return f"no other host has room for it within the limits of its pool {pool}"
 
     def _find(self, vm: VM, spare: HostSet, among: HostSet, *, tightest: bool) -> int | None:
         packer, destinations = self._packer, self._destinations

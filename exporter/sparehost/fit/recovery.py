@@ -12,13 +12,17 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
+from msgspec.structs import replace
+
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer
 from sparehost.fit.plenty import Batch, Batches, Plenty
 from sparehost.fit.search import Attempt, Moves, best_attempt
-from sparehost.model.fleet import VM, Obstacle
-from sparehost.model.hostset import HostSet, has, members, set_of, union
+from sparehost.model.fleet import VM, Kind, Obstacle
+from sparehost.model.hostset import HostSet, first, has, members, set_of, union
+from sparehost.model.names import named_group
 from sparehost.model.policy import Policy
+from sparehost.model.site import storage_needs
 from sparehost.model.units import format_amount
 from sparehost.model.vms import never_evacuated
 from sparehost.text import listed
@@ -26,6 +30,7 @@ from sparehost.text import listed
 SEARCH_STEPS = 200_000
 """Shared evenly by the hosts of a fleet."""
 FEWEST_STEPS, MOST_STEPS = 50, 3_000
+_MOST_COMPARED = 16
 
 UNCHECKED_NEEDS = "it has NUMA, huge-page or PCI needs, which can be checked only on an empty host like its own"
 
@@ -245,9 +250,10 @@ class Room:
         assert vm.kind is not None
         packer, needs = self.packer, vm.kind.flavor.needs
         if not (accepting := self._links.answers.accepted[vm.kind] & room):
-            return "no other available host accepts it"
+            return self._behind_a_boundary(vm, vm.kind) or "no other available host accepts it"
         if packer.candidates(vm, room):
-            return f"its server group {vm.group} is at its limit on each host that has room"
+            group = named_group(self._links.fleet, vm.group or "")
+            return f"its server group {group} is at its limit on each host that has room"
         but_memory = {resource: amount for resource, amount in needs.items() if resource != "memory"}
         closest = packer.by_memory(packer.with_room(but_memory, accepting) or accepting)
         lacking = {r: amount - free for r, amount in needs.items() if amount > (free := packer.free(closest, r))}
@@ -255,6 +261,25 @@ class Room:
         missing = listed([format_amount(resource, amount) for resource, amount in lacking.items()])
         name = self._links.index.names[closest]
         return f"it needs {wanted}, and the host with the most room, {name}, lacks {missing}{when}"
+
+    def _behind_a_boundary(self, vm: VM, kind: Kind) -> str | None:
+        """Names a host that would do, but for the cell, the storage, the architecture or the like."""
+        links, source = self._links, self._links.index.position[vm.host]
+        near = (self._running | self._draining | self._ready) & links.zones[links.hosts[source].zone] & ~(1 << source)
+        if barred := near & links.answers.accepted[kind] & ~self.packer.reach(source):
+            other = first(barred)
+            objections = links.boundaries.objections(source, other)
+        elif (storage := storage_needs(vm)) and (near := near & self.packer.reach(source)):
+            plain = replace(kind, implied_traits=tuple(own for own in kind.implied_traits if own[0] not in storage))
+            suited = (i for i in members(near)[:_MOST_COMPARED] if not links.rules.objections(plain, links.hosts[i]))
+            other = next(suited, source)
+            shares = all((trait in links.hosts[other].traits) == wanted for trait, wanted in storage.items())
+            objections = [] if shares else ["does not reach the storage that holds its disks"]
+        else:
+            return None
+        if not objections:
+            return None
+        return f"no other available host can take it: {links.index.names[other]}, for example, {objections[0]}"
 
 
 def _why_stuck(obstacle: str) -> str:

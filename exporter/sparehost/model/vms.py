@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from sparehost.model.fleet import VM, GroupPolicy, Obstacle, Pairs, Resources, ServerGroup, VMState, is_true
+from sparehost.model.names import named
 
 VM_COUNT = "VMS"
 """Stands for Nova's limit on the VMs of one host, as a resource of which each takes one."""
@@ -80,7 +81,8 @@ def not_evacuable(vms: Sequence[VM], groups: Mapping[str, ServerGroup]) -> dict[
             landed[vm.group] = landed.get(vm.group, 0) + 1
             limit = groups[vm.group].limit
             if limit is not None and landed[vm.group] > limit:
-                obstacles[vm.id] = f"over the limit of {limit} per host in group {vm.group}"
+                group = named(vm.group, groups[vm.group].name)
+                obstacles[vm.id] = f"over the limit of {limit} per host in group {group}"
     return obstacles
 
 

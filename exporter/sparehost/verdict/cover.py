@@ -11,12 +11,13 @@ from sparehost.fit.claims import claim_fault, sound_claims
 from sparehost.fit.links import Links
 from sparehost.model.hostset import HostSet, fold, has, members, set_of, union
 from sparehost.model.lifecycle import claim_has_ended, in_due_phase
+from sparehost.model.names import listed_vms
 from sparehost.model.plan import Partition
 from sparehost.model.reservation import Breakage, Phase, Reservation
 from sparehost.planner.matching import match_down_hosts, set_aside
 from sparehost.report.reasons import Reason
 from sparehost.report.report import HostVerdict
-from sparehost.text import counted, listed, timestamp
+from sparehost.text import counted, timestamp
 from sparehost.verdict.pairs import Finding
 
 _BREAKAGES = {
@@ -152,7 +153,7 @@ class Cover:
         if has(self.ready, target):
             return None
         if vms := links.fleet.vms[name]:
-            evidence = f"The spare {name} still runs {counted(len(vms), 'VM')} ({listed([vm.id for vm in vms])})."
+            evidence = f"The spare {name} still runs {counted(len(vms), 'VM')} ({listed_vms(vms)})."
             evidence += f" It has been waiting{since}." if since else ""
             evidence += f" {self._drain_progress[name]}" if name in self._drain_progress else ""
             return _Wait(_about(due, Reason.SPARE_NOT_EMPTY, evidence), sources & self._takes(target))

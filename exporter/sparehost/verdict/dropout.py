@@ -7,6 +7,7 @@ from operator import and_
 from sparehost.fit.links import Links
 from sparehost.model.fleet import VM, HostState
 from sparehost.model.hostset import HostSet, first, has
+from sparehost.model.names import named_vms
 from sparehost.model.plan import Partition, Plan
 from sparehost.model.treatment import SpareUse
 from sparehost.model.units import format_amount
@@ -103,7 +104,8 @@ class Dropouts:
         for name in partition.hosts[:_MOST_MEMBERS_NAMED]:
             if pinned := not_migratable(fleet.vms.get(name, ()), fleet.groups):
                 vm_id, obstacle = next(iter(pinned.items()))
-                reasons.append(f"{name} runs VM {vm_id}, which cannot be migrated ({obstacle})")
+                (vm,) = named_vms([vm_id], fleet.vms[name])
+                reasons.append(f"{name} runs VM {vm}, which cannot be migrated ({obstacle})")
             elif name in fleet.hosts and has(domains.unavailable, position := self._links.index.position[name]):
                 reasons.append(f"{name} is in the unavailable domain {domains.of[position]}")
             elif name in fleet.hosts and fleet.hosts[name].treatment.spare is SpareUse.NEVER:
