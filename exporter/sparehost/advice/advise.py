@@ -8,7 +8,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sparehost.advice import wording
-from sparehost.advice.holes import is_hopeless, mend
+from sparehost.advice.holes import mend
+from sparehost.advice.order import in_best_order, price
 from sparehost.advice.pools import spread
 from sparehost.advice.purchases import Method, check_models, covered_by, saved_by, with_purchases
 from sparehost.advice.scene import Ground, Proposal, Scene
@@ -17,19 +18,17 @@ from sparehost.advice.spares import protect
 from sparehost.advice.stage import Stage, figures
 from sparehost.model.fleet import HostState, VMState
 from sparehost.model.hostset import members
-from sparehost.model.policy import SchedulerKind
+from sparehost.model.policy import CoverKind, SchedulerKind
 from sparehost.model.vms import never_evacuated
 from sparehost.report.advice import Action, Add, Advice, Goal, Migrate, Purchase, Resume
 from sparehost.verdict.judge import Judgement
 
 MOST_ROUNDS = 3
 """How often a search starts again after the evaluation has refused a proposal."""
-HOST_PRICE = 1_000_000
-"""In migrations. It only orders the groups."""
 _RESUMABLE = (VMState.PAUSED, VMState.SUSPENDED, VMState.RESCUED, VMState.RESIZED)
 
 _METHODS = {
-    Goal.RECOVERY: Method(mend, lambda scene: scene.unplaced, saved_by, is_hopeless),
+    Goal.RECOVERY: Method(mend, lambda scene: scene.unplaced, saved_by),
     Goal.PROTECTION: Method(protect, lambda scene: scene.unprotected, covered_by),
 }
 
@@ -92,7 +91,7 @@ class _Search:
 
     def _pursue(self, goal: Goal) -> None:
         for _ in range(MOST_ROUNDS):
-            if not self._has_time():
+            if not (any(map(_METHODS[goal].lack, self._scenes(self._stage))) and self._has_time()):
                 return
             stage, ends = self._best_plan(goal)
             self._stage = stage
@@ -102,33 +101,21 @@ class _Search:
     def _best_plan(self, goal: Goal) -> tuple[Stage, list[Scene]]:
         """With today's settings or with others, whichever needs the least."""
         method, plans = _METHODS[goal], []
-        for stage, price in settings_to_try(self._stage, goal):
+        sharing = False
+        for stage, fewer_spares in settings_to_try(self._stage, goal):
+            if sharing and stage.judgement.plan.policy.cover is CoverKind.MUTUAL:
+                continue  # That would need a spare for each size of host.
             taken = set(stage.judgement.links.fleet.hosts)
-            ends = [self._plan(scene, goal, taken) for scene in self._scenes(stage) if method.lack(scene)]
+            ends = [self._plan(scene, goal, taken) if method.lack(scene) else scene for scene in self._scenes(stage)]
             lack, (hosts, moves) = sum(map(method.lack, ends)), (sum(end.cost[n] for end in ends) for n in (0, 1))
-            plans.append(((lack, hosts, price, moves, len(stage.pending)), stage, ends))
-            if not (lack or hosts or moves) or not self._has_time():
-                break
+            plans.append(((lack, hosts, fewer_spares, moves, len(stage.pending)), stage, ends))
+            sharing = goal is Goal.PROTECTION and bool(stage.pending) and any(end.borrows for end in ends)
         return min(plans, key=lambda plan: plan[0])[1:]
 
     def _plan(self, scene: Scene, goal: Goal, taken: set[str]) -> Scene:
-        method, wish, ends = _METHODS[goal], self._wish, []
-        starts = [scene]
-        stored = [r for r in scene.spares if r.target not in scene.ground.context.unstored]
-        if (
-            wish.goal is Goal.RECOVERY
-            and len(stored) < len(scene.spares)
-            and not scene.ground.context.enforced_by_cortex
-        ):
-            # An empty host that nothing holds can take VMs, if that saves a purchase.
-            starts.append(scene.with_spares(stored))
-        for start in starts:
-            ends.append(with_purchases(start, method, wish.models, set(taken)) if wish.buy else method.migrate(start))
-            if not (method.lack(ends[-1]) or ends[-1].cost[0]):
-                break
-        best = min(ends, key=lambda end: (method.lack(end), end.cost[0]))
-        taken |= best.links.fleet.hosts.keys()
-        return best
+        method, wish = _METHODS[goal], self._wish
+        end = with_purchases(scene, method, wish.models, taken) if wish.buy else method.migrate(scene)
+        return in_best_order(scene, end, method.lack)
 
     def _spread_pools(self) -> None:
         violated = {name: pool for name, pool in self._stage.judgement.report.pools.items() if pool.violated}
@@ -154,8 +141,8 @@ class _Search:
         return Scene(ground, links, tuple(spares))
 
     def _commit(self, ends: Sequence[Scene], before_purchases: Callable[[], None] | None = None) -> bool:
-        """Evaluate the proposals of each scene in their order, the best for its cost first. False if any was dropped."""
-        queue = [(_price(end.proposals[0]), n, end.proposals) for n, end in enumerate(ends) if end.proposals]
+        """Evaluate each scene's proposals in their order, the best for its cost first. False if any was dropped."""
+        queue = [(price(end.proposals[0]), n, end.proposals) for n, end in enumerate(ends) if end.proposals]
         heapq.heapify(queue)
         whole = True
         while queue:
@@ -179,7 +166,7 @@ class _Search:
             if after.judgement.links.index.set_of(proposal.protected) & ~cover.protected:
                 whole = False
             elif rest := proposals[1:]:
-                heapq.heappush(queue, (_price(rest[0]), number, rest))
+                heapq.heappush(queue, (price(rest[0]), number, rest))
         return whole
 
     def _advice(self, *, complete: bool) -> Advice:
@@ -201,10 +188,6 @@ class _Search:
             unfixed=unfixed,
             complete=complete or not unfixed,
         )
-
-
-def _price(proposal: Proposal) -> float:
-    return sum(HOST_PRICE if isinstance(action, Add) else 1 for action in proposal.actions) / max(1, proposal.gain)
 
 
 def _joined(proposals: Sequence[Proposal]) -> Proposal:

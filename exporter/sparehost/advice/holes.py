@@ -9,6 +9,7 @@ Where that does not mend a small cell, all short sequences of migrations are tri
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from sparehost.advice.scene import Scene
@@ -27,7 +28,7 @@ MOST_SITES = 24
 MOST_TRIES = 6
 """The holes for one short host that are tried in a scene."""
 DEPTH, MOST_BRANCHES, MOST_SCENES = 3, 150, 12_000
-REPACK_STEPS = 2_000
+MOST_PROOFS, REPACK_STEPS = 8, 2_000
 
 
 def mend(start: Scene) -> Scene:
@@ -42,34 +43,33 @@ def mend(start: Scene) -> Scene:
     return scene
 
 
-def is_hopeless(scene: Scene) -> bool:
-    """Whether the other hosts could not hold all the VMs without some short host, however the VMs were arranged."""
+def hopeless(scene: Scene) -> Iterator[int]:
+    """Short hosts without which the others could not hold all the VMs, however those were arranged."""
     links, packer = scene.links, Packer(scene.links, Policy())
     movable: list[VM] = []
     for host in members(scene.hosts & links.measured) if scene.short else ():
         packer.remove(own := scene.movable(host), host)
         movable += own
-    for host in _patients(scene)[:MOST_PATIENTS]:
-        found, room = scene.short[host], packer.reach(host)
-        vms = [vm for vm in movable if vm.host != links.index.names[host]]
-        vms += [
-            vm for vm in links.vms_to_protect(host) if vm.id not in found.stuck and vm.kind in links.answers.accepted
-        ]
-        # A VM may stay where it is, even if the scheduler would not put it there now.
-        home = {name: 1 << i for name, i in links.index.position.items() if i != host}
-        choices = {vm: packer.candidates(vm, room) | home.get(vm.host, 0) for vm in vms}
-        if not all(choices.values()):
-            return True
-        if all(packer.candidates(vm, room) for vm in vms):
-            moves, proven = search(
-                packer,
-                choices,
-                lambda vm, only, c=choices: packer.find(vm, [c[vm]], tightest=True, only=only),
-                REPACK_STEPS,
-            )  # type: ignore[misc]
-            if moves is None and proven:
-                return True
-    return False
+    for host in _patients(scene)[:MOST_PROOFS]:
+        room, stuck = packer.reach(host), scene.short[host].stuck
+        own = [vm for vm in links.vms_to_protect(host) if vm.id not in stuck and vm.kind in links.answers.accepted]
+        # Only the VMs that compete for the same hosts matter, and another shortage must not be laid on this host.
+        needed = union(packer.candidates(vm, room) for vm in own)
+        choices = {vm: packer.candidates(vm, room) for vm in own} | {
+            vm: hosts
+            for vm in movable
+            # One that the scheduler would not put where it is may stay there all the same.
+            if has(hosts := packer.candidates(vm, room), links.index.position[vm.host]) and hosts & needed
+        }
+        if not all(choices.values()) or search(packer, choices, partial(_tightest, packer, room), REPACK_STEPS) == (
+            None,
+            True,
+        ):
+            yield host
+
+
+def _tightest(packer: Packer, hosts: HostSet, vm: VM, only: HostSet) -> int | None:
+    return packer.find(vm, [hosts], tightest=True, only=only)
 
 
 def _patients(scene: Scene) -> list[int]:
@@ -85,18 +85,10 @@ def _best_hole(scene: Scene) -> tuple[Scene, int] | None:
         holes = [hole for hole in _holes(scene, patient, scene.short[patient]) if tuple(hole) not in tried]
         for hole in sorted(holes, key=len)[:MOST_TRIES]:
             tried.add(tuple(hole))
-            after = _in_turn(scene, hole) or scene.relocated([vm for vm, _ in hole], tightest=True)
+            after = scene.in_turn(hole) or scene.relocated([vm for vm, _ in hole], tightest=True)
             if after and (gain := scene.unplaced - after.unplaced) and (gain / len(hole), gain) > best_yield:
                 best, best_yield = (after, patient), (gain / len(hole), gain)
     return best
-
-
-def _in_turn(scene: Scene, moves: Moves) -> Scene | None:
-    for vm, to in moves:
-        if (after := scene.migrated(vm, to)) is None:
-            return None
-        scene = after
-    return scene
 
 
 def _holes(scene: Scene, patient: int, found: Assessment) -> list[Moves]:
@@ -163,7 +155,10 @@ def _evictions(scene: Scene, vm: VM, site: int, patient: int) -> Moves:
 
 def _shortest(start: Scene, depth: int) -> Scene | None:
     """Breadth first, for a scene with no short host. Only where there are few migrations to choose from."""
-    if len(list(islice(_branches(start), MOST_BRANCHES + 1))) > MOST_BRANCHES or is_hopeless(start):
+    if (
+        len(list(islice(_branches(start), MOST_BRANCHES + 1))) > MOST_BRANCHES
+        or next(hopeless(start), None) is not None
+    ):
         return None
     level: Sequence[tuple[Scene, Counter[object]]] = [(start, Counter())]
     seen: set[frozenset[tuple[object, int]]] = {frozenset()}
@@ -199,7 +194,7 @@ def _accepting(scene: Scene) -> HostSet:
 
 
 def _branches(scene: Scene, sources: HostSet = -1) -> Iterator[tuple[VM, int]]:
-    packer = Packer(scene.links, Policy())
+    packer = scene.vacancies
     for host in members(scene.hosts & scene.links.occupied & sources):
         for vm in {_likeness(scene, vm): vm for vm in scene.movable(host)}.values():
             if vm.kind and not needs_more_than_sums(vm.kind):

@@ -9,7 +9,6 @@ from sparehost.advice.changes import changed, migration
 from sparehost.fit.destinations import LIVE_STATES
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer, largest_first
-from sparehost.fit.pools import PoolLimits
 from sparehost.fit.recovery import Assessment
 from sparehost.fit.search import Moves, search
 from sparehost.model.fleet import VM, VMState
@@ -110,6 +109,13 @@ class Scene:
     def unprotected(self) -> int:
         return self.worth(self.exposed)
 
+    @property
+    def borrows(self) -> bool:
+        """Whether some host has only spares of another size."""
+        same_as = self.links.sizes.same_as
+        own = union(hosts & same_as(spare) for spare, hosts in self.cover.protects.items())
+        return bool(self.hosts & self.links.occupied & self.cover.protected & ~own)
+
     def worth(self, hosts: HostSet) -> int:
         """Their VMs that a spare could take."""
         workloads = self.links.workloads
@@ -154,12 +160,18 @@ class Scene:
         spares = (*others, Reservation(reservation_name(name), name, sources)) if sources else self.spares
         return Scene(self.ground, self.links, spares, self.proposals, self.pending)
 
+    def with_spares_renewed(self, before: "Scene") -> "Scene":
+        """The hosts that were emptied since then become spares, and the ready ones get the hosts that fit them now."""
+        scene = self
+        for name in self.links.index.names_of(
+            self.hosts & self.links.empty & (before.cover.ready | before.links.occupied)
+        ):
+            scene = scene.with_spare(name)
+        return scene
+
     def with_host(self, action: Add) -> "Scene":
         links = changed(self.links, [action])
         return Scene(self.ground, links, self.spares, self.proposals, (*self.pending, action)).with_spare(action.name)
-
-    def with_spares(self, spares: Sequence[Reservation]) -> "Scene":
-        return Scene(self.ground, self.links, tuple(spares), self.proposals, self.pending)
 
     # Migrations.
 
@@ -169,8 +181,9 @@ class Scene:
         return self.recoveries.room.packer
 
     @cached_property
-    def pools(self) -> PoolLimits:
-        return PoolLimits(self.links, self.ground.policy)
+    def vacancies(self) -> Packer:
+        """The free room as Nova sees it, within the pool rules."""
+        return Packer(self.links, self.ground.policy)
 
     def movable(self, host: int) -> list[VM]:
         """Those of its VMs that Nova would migrate, and that nobody is moving already."""
@@ -209,11 +222,23 @@ class Scene:
         return self.hosts & ~links.doubtful & ~links.index.set_of(closed) & ~held
 
     def migrated(self, vm: VM, to: int) -> "Scene | None":
-        """None if some host would be worse off, or the time is up. The VM must have room on its destination."""
-        if not (self.ground.has_time() and self.pools.allow(vm, to)):
+        """None if Nova or a pool rule would refuse that, if some host would be worse off, or if the time is up."""
+        if not (self.ground.has_time() and self._allows([(vm, to)])):
             return None
         after = self.after([(vm, to)])
         return None if after._is_worse_than(self) else after
+
+    def _allows(self, moves: Moves) -> bool:
+        """Even if no VM has left its host yet."""
+        packer, mark = self.vacancies, self.vacancies.mark()
+        try:
+            for vm, to in moves:
+                if not (packer.candidates(vm, self.destinations(vm) & 1 << to) and packer.pools.allow(vm, to)):
+                    return False
+                packer.place(vm, to)
+            return True
+        finally:
+            packer.undo(mark)
 
     def after(self, moves: Moves) -> "Scene":
         """Without any check."""
@@ -233,6 +258,15 @@ class Scene:
         pending = (*self.pending, *actions)
         return Scene(self.ground, changed(links, actions), self.spares, self.proposals, pending, known)
 
+    def in_turn(self, moves: Moves) -> "Scene | None":
+        """After these migrations, if each is safe."""
+        if after := self._at_once(moves):
+            return after
+        scene: Scene | None = self
+        for vm, to in moves:
+            scene = scene and scene.migrated(vm, to)
+        return scene
+
     def relocated(self, vms: Sequence[VM], *, tightest: bool, barred: HostSet = 0) -> "Scene | None":
         """After these VMs have left their hosts one by one, each step safe. None if no such way was found."""
         scene, waiting = self, largest_first(vms)
@@ -241,7 +275,7 @@ class Scene:
             moves = scene._pack(waiting, refused, tightest=tightest or retry > 0)
             if moves is None or not self.ground.has_time():
                 return None
-            if len(moves) > FEW_MOVES and (after := scene._at_once(moves)):
+            if after := scene._at_once(moves):
                 return after
             postponed = []
             for vm, to in moves:
@@ -283,10 +317,12 @@ class Scene:
     def _at_once(self, moves: Moves) -> "Scene | None":
         """Each step is safe if no host is worse off at the end even without the room that the VMs leave behind."""
         links = self.links
+        if len(moves) <= FEW_MOVES or not self._allows(moves):
+            return None
         sources = links.index.set_of(vm.host for vm, _ in moves)
         # A host that is short might gain from that room in one step, and lose it again in the next.
-        at_stake = (vm for host in self.short for vm in links.vms_to_protect(host) if vm.kind)
-        if links.down & self.hosts or any(links.answers.accepted.get(vm.kind, 0) & sources for vm in at_stake):
+        at_stake = (vm.kind for host in self.short for vm in links.vms_to_protect(host) if vm.kind)
+        if links.down & self.hosts or any(links.answers.accepted.get(kind, 0) & sources for kind in at_stake):
             return None
         after = self.after(moves)
         claims = [Reservation("", name, phase=Phase.IN_USE) for name in links.index.names_of(sources)]

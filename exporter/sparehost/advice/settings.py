@@ -13,17 +13,18 @@ _NO_RATIO = Set(flag="--ratio", value="0", gives_up="")
 
 
 def settings_to_try(stage: Stage, goal: Goal) -> Iterator[tuple[Stage, bool]]:
-    """The stage as it is, and with other settings. True where it has fewer spares, which must save more than moves."""
-    yield stage, False
-    report, links, _, plan, context = stage.judgement
+    """The stage with other settings, and as it is. True where it has fewer spares, which must save more than moves."""
+    report, _, _, plan, context = stage.judgement
     policy, protecting = plan.policy, goal is Goal.PROTECTION
     # Without Cortex, any host is room for any other, whether or not it is a spare.
     if not (protecting or context.enforced_by_cortex):
+        yield stage, False
         return
     needed = [_ONE_SPARE] if protecting and not policy.minimum else []
-    covers = [[], [_ONE_WAY]] if policy.cover is CoverKind.MUTUAL else [[]]
+    covers = [[_ONE_WAY], []] if policy.cover is CoverKind.MUTUAL else [[]]
     fewer = [_NO_RATIO] * bool(policy.ratio) + [_ONE_SPARE] * (policy.minimum > 1)
     in_the_way = any(context.enforced_by_cortex or drain.spare not in context.unstored for drain in report.drains)
     for count, cover in product([[], fewer] if fewer and in_the_way else [[]], covers):
         if (settings := [*needed, *cover, *count]) and (after := stage.then(settings)):
             yield after, bool(count)
+    yield stage, False

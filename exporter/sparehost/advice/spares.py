@@ -5,24 +5,33 @@ One ready spare is enough for a host. The further spares of the plan protect no 
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from sparehost.advice.scene import Scene
 from sparehost.model.fleet import VM
-from sparehost.model.hostset import HostSet, has, members, set_of
+from sparehost.model.hostset import HostSet, has, members
 from sparehost.model.reservation import Phase
 
 MOST_ALIKE = 4
 """Of the hosts that would cover the same others, this many are tried."""
 
 
+class _Idea(NamedTuple):
+    gain: int
+    vms: Sequence[VM]
+    """They must leave their host."""
+    barred: HostSet = 0
+
+
 def protect(scene: Scene) -> Scene:
     """After all the migrations that were found to protect more VMs."""
-    failed: set[tuple[str, ...]] = set()
+    failed: set[tuple[object, ...]] = set()
     while scene.unprotected and scene.ground.has_time():
-        for host, vms, barred in _ideas(scene):
-            if (ids := tuple(vm.id for vm in vms)) in failed:
+        ideas = sorted([*_drains(scene), *_odd_ones(scene)], key=lambda idea: (-idea.gain, len(idea.vms)))
+        for _, vms, barred in ideas:
+            if (ids := (bool(barred), *(vm.id for vm in vms))) in failed:
                 continue
-            after = _carried_out(scene, host, vms, barred)
+            after = _carried_out(scene, vms, barred)
             if after and after.unprotected < scene.unprotected:
                 scene = after.proposed(scene.unprotected - after.unprotected)
                 break
@@ -32,29 +41,15 @@ def protect(scene: Scene) -> Scene:
     return scene
 
 
-def _carried_out(scene: Scene, host: int, vms: Sequence[VM], barred: HostSet) -> Scene | None:
+def _carried_out(scene: Scene, vms: Sequence[VM], barred: HostSet) -> Scene | None:
     links = scene.links
     under_way = [(vm, links.bound_for[vm.id]) for vm in vms if vm.id in links.bound_for]
     begun = scene.after(under_way) if under_way else scene
     after = begun.relocated([vm for vm in vms if vm.id not in links.bound_for], tightest=False, barred=barred)
-    if after is None:
-        return None
-    renewed = [
-        links.index.names[spare] for spare in members((scene.cover.ready | 1 << host) & after.links.empty & scene.hosts)
-    ]
-    for name in renewed:
-        after = after.with_spare(name)
-    return after
+    return after and after.with_spares_renewed(scene)
 
 
-def _ideas(scene: Scene) -> Iterator[tuple[int, Sequence[VM], HostSet]]:
-    """Each has a host, the VMs that must leave it, and the hosts that they must not go to. The best come first."""
-    ideas = [*_drains(scene), *_odd_ones(scene)]
-    for _, host, vms, barred in sorted(ideas, key=lambda idea: (-idea[0], len(idea[2]))):
-        yield host, vms, barred
-
-
-def _drains(scene: Scene) -> Iterator[tuple[int, int, Sequence[VM], HostSet]]:
+def _drains(scene: Scene) -> Iterator[_Idea]:
     links, covered = scene.links, scene.cover.protected
     designated = links.index.set_of(r.target for r in scene.spares if r.phase is Phase.DESIGNATED)
     in_use = links.index.set_of(r.target for r in scene.spares) & ~designated
@@ -70,9 +65,9 @@ def _drains(scene: Scene) -> Iterator[tuple[int, int, Sequence[VM], HostSet]]:
         gain = scene.worth(gained)
         for host in dict.fromkeys([*stored, *drainable[:MOST_ALIKE], *lightest]):
             # A spare that is stored will be drained anyway, so it is tried first.
-            yield gain + has(designated, host), host, links.own_vms(host), ~(covered | scene.would_cover(host))
+            yield _Idea(gain + has(designated, host), links.own_vms(host), ~(covered | scene.would_cover(host)))
             if not has(covered, host) and scene.would_cover(host) & scene.exposed:
-                yield gain - links.workloads[host].protect_count, host, links.own_vms(host)[::-1], 0
+                yield _Idea(gain - links.workloads[host].protect_count, links.own_vms(host))
 
 
 def _can_be_emptied(scene: Scene, host: int) -> bool:
@@ -81,7 +76,7 @@ def _can_be_emptied(scene: Scene, host: int) -> bool:
     return len(scene.movable(host)) + under_way == links.vm_count(host)
 
 
-def _odd_ones(scene: Scene) -> Iterator[tuple[int, int, Sequence[VM], HostSet]]:
+def _odd_ones(scene: Scene) -> Iterator[_Idea]:
     """A ready spare would take the host, but for a few of its VMs."""
     links = scene.links
     for host in members(scene.exposed & links.loaded) if scene.cover.ready & scene.hosts else ():
@@ -92,4 +87,4 @@ def _odd_ones(scene: Scene) -> Iterator[tuple[int, int, Sequence[VM], HostSet]]:
         ]
         odd = min(filter(None, refused), key=len, default=[])
         if 0 < len(odd) < links.vm_count(host) and set(odd) <= set(scene.movable(host)):
-            yield scene.worth(set_of([host])), host, odd, 0
+            yield _Idea(scene.worth(1 << host), odd)

@@ -50,7 +50,7 @@ class Stage:
             replace(a, gives_up=given_up(a.flag, self.judgement, after)) if isinstance(a, Set) else a for a in actions
         )
         pending = (*self.pending, *told)
-        if _harms(self.judgement.report, after.report, actions):
+        if _harms(self.judgement.report, after.report):
             return None
         gain = Figures(
             **{
@@ -124,15 +124,13 @@ def _evaluated(today: Judgement, links: Links, stored: Sequence[Reservation], po
     return evaluate(links.fleet, links.answers, stored, policy, history, context, earlier=links)
 
 
-def _harms(before: Report, after: Report, actions: Sequence[Action]) -> bool:
-    """A migration onto an empty host may cost others their spare. The group's gain then says so."""
-    spends_a_spare = any(
-        isinstance(a, Migrate) and not (a.to in before.hosts and before.hosts[a.to].vms) for a in actions
-    )
-    if after.total.protected_vms < before.total.protected_vms and not spends_a_spare:
+def _harms(before: Report, after: Report) -> bool:
+    if after.total.protected_vms < before.total.protected_vms:
         return True
     for name, new in after.hosts.items():
         old = before.hosts.get(name)
+        if old and old.protected_vms and new.vms and not new.protected_vms:
+            return True
         lost, doubted = (len(old.unplaced_vms), old.vms - old.recoverable_vms) if old and old.recovery else (0, 0)
         if new.recovery and (len(new.unplaced_vms) > lost or new.vms - new.recoverable_vms > doubted):
             return True

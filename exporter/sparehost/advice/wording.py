@@ -35,8 +35,6 @@ def summary_of_group(group: Group, fleet: Fleet, after: Report, draining: Collec
         )
     deeds = listed(list(_deeds(group.actions, after, draining)), most=len(group.actions))
     sentence = f"{deeds[:1].upper()}{deeds[1:]}. Then {listed(gains)}."
-    if gain.protected_vms < 0:
-        sentence += f" This uses up a spare, so {counted(-gain.protected_vms, 'VM')} must rely on free room."
     if group.cost.resumes:
         sentence += " Ask the owners first."
     return sentence
@@ -69,8 +67,13 @@ def given_up(flag: str, before: Judgement, after: Judgement) -> str:
     sentences = []
     if flag == "--cover" and after.plan.policy.cover is CoverKind.ONE_WAY:
         sentences.append("Partitions then share spares, so one failure can leave several of them without a spare.")
-    if len(old.reservations) != len(new.reservations):
-        sentences.append(f"The plan has {counted(len(new.reservations), 'spare')}, not {len(old.reservations):,}.")
+    had, has_now = (Counter(r.zone for r in own.plan.reservations) for own in (before, after))
+    for zone, lost in (had - has_now).most_common(1):
+        left = had[zone] - lost
+        sentences.append(
+            f"Zone {zone} then has {counted(left, 'spare')}, not {had[zone]:,}, "
+            f"so spares take at most {counted(left, 'failure')} at once there."
+        )
     tolerated = {host: p.tolerates_after_drains for p in new.partitions for host in p.hosts}
     fewer = [
         (p.tolerates_after_drains - least, p.id, least)
@@ -83,9 +86,9 @@ def given_up(flag: str, before: Judgement, after: Judgement) -> str:
         sentences.append(
             f"After its drains, {partition} tolerates {counted(least, 'failure')} at once, not {least + drop}.{others}"
         )
-    else:
-        sentences.append("No partition by itself tolerates fewer failures.")
-    return " ".join(sentences)
+    if more := (has_now - had).total() if flag == "--minimum" else 0:
+        sentences.append(f"The plan then keeps {counted(more, 'more host')} empty.")
+    return " ".join(sentences) or "Nothing today. A partition may get fewer spares as the cloud grows."
 
 
 def summary(
@@ -96,10 +99,10 @@ def summary(
     today = f"{old:,} of {counted(vms, 'VM')} {fate}"
     if not groups:
         return f"No action was found that helps: {today}." if unfixed else f"Nothing to do: {today}."
-    counts = Counter(type(action) for group in groups for action in group.actions)
+    counts = Counter[type](type(action) for group in groups for action in group.actions)
     nouns = {Set: "setting", Resume: "resumed VM", Migrate: "migration", Add: "new host"}
     cost = listed([counted(counts[kind], noun) for kind, noun in nouns.items() if counts[kind]], most=len(nouns))
-    results = [f"it is {new:,}"] if new != old else []
+    results = [f"that becomes {new:,}"] if new != old else []
     if mended := before.violated_pools - after.violated_pools:
         results.append(f"{counted(mended, 'more pool')} {'keeps its' if mended == 1 else 'keep their'} limits")
     if goal is Goal.PROTECTION and (saved := after.recoverable_vms - before.recoverable_vms):
