@@ -126,7 +126,7 @@ def _hardware(host: Host) -> object:
 
 
 def _one_of_each(links: Links, hosts: Sequence[int], named: HostSet) -> Iterator[int]:
-    """One host for those that are alike: one that the user has named, or else one that is up and has the most memory."""
+    """One host for those that are alike: one that the user named, or else the largest that is up."""
     alike = fold(
         (
             (
