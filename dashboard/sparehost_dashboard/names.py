@@ -32,11 +32,19 @@ def group_link(group: str, name: str | None = None) -> Component:
     return _link(url("pools", id=group), group, name)
 
 
+def titled(identifier: str, name: str | None) -> Content:
+    """For a heading."""
+    return _with_id(html.Bdi(printable(name)), identifier) if name and name != identifier else identifier
+
+
 def _link(href: str, identifier: str, name: str | None) -> Component:
     if not name or name == identifier:
         return html.A(identifier, href=href, className="name")
-    link = html.A(printable(name), href=href, className="name")
-    return html.Span([link, " ", html.Span(f"({identifier})", className="id")], className="named")
+    return _with_id(html.A(printable(name), href=href, className="name"), identifier)
+
+
+def _with_id(name: Component, identifier: str) -> Component:
+    return html.Span([name, " ", html.Span(f"({identifier})", className="id")], className="named")
 
 
 @dataclass(frozen=True)

@@ -6,24 +6,33 @@ from dash import html
 from dash.development.base_component import Component
 
 from sparehost.errors import ExporterError
-from sparehost.model.fleet import HostState
 from sparehost.report.activity import Event
-from sparehost.report.details import HostDetail, LinkDetail, Outcome, StepResult, VMDetail
+from sparehost.report.details import Answer, HostDetail, LinkDetail, Match, Outcome, StepResult, VMDetail
 from sparehost.report.reasons import REASONS
-from sparehost.report.report import Recovery, Status
+from sparehost.report.report import HostVerdict, Recovery, Status
 from sparehost.text import counted, listed
 from sparehost_dashboard import maintenance, remedies, risks, tones
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.names import project_link, vm_link
 from sparehost_dashboard.pages import masakari
-from sparehost_dashboard.pages.search import find, matches
+from sparehost_dashboard.pages.search import matches, of_project, only_match
 from sparehost_dashboard.pages.spares import FLAPPING, drain_card, spare_table
+from sparehost_dashboard.pages.vm import page as vm_page
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Column, Content, Page, Row
 from sparehost_dashboard.words import as_known, left_out, memory, resources, sentence
 
 _VMS_ON_A_PAGE, _SPARES_ON_A_PAGE, _MOST_EVENTS, _MOST_BLOCKING = 15, 5, 10, 5
 _OUTCOMES = {Outcome.PASSED: "passed", Outcome.FAILED: "stops here", Outcome.SKIPPED: "not reached"}
+_ANSWERS: dict[Answer, tuple[str, tones.Tone]] = {
+    Answer.YES: ("Yes", Status.SPARE),
+    Answer.PARTLY: ("Only in part", Status.PARTIAL),
+    Answer.IF_EMPTIED: ("Only if emptied", Status.PENDING),
+    Answer.UNKNOWN: ("Not known", Recovery.UNKNOWN),
+    Answer.NO: ("No", Status.UNPROTECTED),
+    Answer.NO_VMS: ("Nothing to move", Status.IDLE),
+}
 
 
 def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
@@ -44,12 +53,14 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     calm = "calm" if tones.of_host(detail.verdict) in (Recovery.ROOM, Status.IDLE) else ""
     status = ui.badge(detail.verdict) if about_spares or detail.verdict.status not in tones.LACKING_SPARE else None
     away = ui.tag("in maintenance") if name in snapshot.maintenance else None
-    lead = None if detail.recovery_headline else ui.advice(as_known(detail.headline, reading.stale))
+    lead = (
+        None
+        if detail.recovery_headline or detail.verdict.is_down
+        else ui.advice(as_known(detail.headline, reading.stale))
+    )
     steps = html.Ol([_step(step, detail) for step in detail.steps], className="way")
     in_graph = url("graph", host=name)
-    what_if = (
-        None if detail.verdict.state is HostState.DOWN else ui.button("What if it fails?", url("what-if", fail=name))
-    )
+    what_if = None if detail.verdict.is_down else ui.button("What if it fails?", url("what-if", fail=name))
     links = [what_if, ui.button("Show in the graph", in_graph)]
     history = reading.recent("events", list[Event], host=name, limit=_MOST_EVENTS)
     sections = [
@@ -68,7 +79,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
             ui.form(view.changed(), "to", "Name of the other host", view["to"], "Check"),
             kind="question",
         ),
-        _pair(reading, name, view["to"].strip()),
+        _pair(reading, detail, view["to"].strip()),
         _spares(detail, snapshot, view, reading.now, calm) if about_spares else None,
         *(drain_card(reading, detail.verdict.partition, name) if detail.reservation else ()),
         ui.card("History", ui.event_list(history, reading.now, with_hosts=False)),
@@ -79,7 +90,11 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
 def _recovery(detail: HostDetail, stale: bool, about_spares: bool, *, harmed: bool) -> Component | None:
     verdict = detail.verdict
     if not (verdict.recovery and detail.recovery_headline):
-        return None
+        return (
+            ui.verdict_box(Status.DOWN, html.H2(ui.advice(as_known(detail.headline, stale))))
+            if verdict.is_down
+            else None
+        )
     tone = Status.DOWN if verdict.status is Status.DOWN else tones.of_recovery(verdict.recovery)
     if harmed:
         title = html.H2(as_known("Masakari would act first, and would lose VMs of this host.", stale))
@@ -133,7 +148,7 @@ def _step(step: StepResult, detail: HostDetail) -> Component:
 def _facts(detail: HostDetail, now: float, about_spares: bool) -> Component:
     verdict = detail.verdict
     own = ui.facts(
-        State=[verdict.state.value, html.P(FLAPPING, className="alarm") if detail.flapping else None],
+        State=[_state(verdict), html.P(FLAPPING, className="alarm") if detail.flapping else None],
         Status_since=ui.ago(now, verdict.since),
         Zone=verdict.zone,
         Partition=ui.partition_link(verdict.partition) if verdict.partition else "none",
@@ -152,6 +167,12 @@ def _facts(detail: HostDetail, now: float, about_spares: bool) -> Component:
     return ui.card("Facts", own, kind="narrow" if about_spares else "")
 
 
+def _state(verdict: HostVerdict) -> str:
+    if not verdict.is_down:
+        return verdict.state.value
+    return listed(["down", *["forced down"] * bool(verdict.forced_down), *["disabled"] * verdict.disabled_too])
+
+
 def _rules(detail: HostDetail) -> Component | None:
     if not detail.rules:
         return None
@@ -166,23 +187,29 @@ def _folded(items: list[str]) -> Content:
     return html.Details([html.Summary(listed(items, 2)), ", ".join(items[2:])])
 
 
-def _pair(reading: Reading, source: str, target: str) -> Component:
+def _pair(reading: Reading, detail: HostDetail, target: str) -> Component:
     body: list[Content] = [ui.note("Enter a host name to see whether that host could take these VMs, and if not, why.")]
     if target:
         try:
-            body = _link(reading.ask("link", LinkDetail, source=source, target=target))
+            body = _link(reading.ask("link", LinkDetail, source=detail.name, target=target), detail, reading.stale)
         except ExporterError as error:
             body = [html.P(sentence(str(error)), className="alarm")]
     return html.Section(body, className="card answer sought" if target else "card answer", role="status")
 
 
-def _link(link: LinkDetail) -> list[Content]:
-    answer = ui.pill("Yes", Status.SPARE) if link.linked else ui.pill("No", Status.UNPROTECTED)
-    body: list[Content] = [html.P([answer, " ", link.summary])]
+def _link(link: LinkDetail, detail: HostDetail, stale: bool) -> list[Content]:
+    # An older exporter tells only whether there is a link, which is no promise.
+    word, tone = (
+        _ANSWERS[link.answer] if link.answer else ("Linked", Status.IDLE) if link.linked else _ANSWERS[Answer.NO]
+    )
+    body: list[Content] = [html.P([ui.pill(word, tone), " ", *ui.advice(as_known(link.summary, stale))])]
+    names = {vm.id: vm.name for vm in detail.vms}
+    blocking = [vm_link(vm, names.get(vm)) for vm in link.blocking_vms[:_MOST_BLOCKING]]
+    more = [f"and {rest:,} more"] if (rest := len(link.blocking_vms) - len(blocking)) else []
     for title, lines in (
-        ("Other obstacles", link.obstacles[1:]),
-        ("Blocking VMs", [listed(link.blocking_vms, _MOST_BLOCKING)] if link.blocking_vms else []),
-        ("How they differ", link.differences),
+        ("Other obstacles", [line for line in (*link.obstacles, *link.hindrances) if line not in link.summary]),
+        ("Blocking VMs", [*blocking, *more]),
+        ("How they differ", list(link.differences)),
     ):
         if lines:
             body += [html.H3(title), ui.bullets(lines)]
@@ -225,10 +252,11 @@ def _vms(detail: HostDetail, view: View, about_spares: bool) -> Component | None
 
 def _vm_table(vms: list[VMDetail], wanted: str = "", kind: str = "", *, tags: bool = False) -> Component:
     def row(vm: VMDetail) -> Row:
-        name = [html.Code(vm.id), ui.tag("blocking") if vm.blocking and tags else None]
+        name = [vm_link(vm.id, vm.name), ui.tag("blocking") if vm.blocking and tags else None]
         name.append(ui.tag(f"priority {vm.priority}") if vm.priority and vm.protect else None)
         size = f"{memory(vm.memory)}, {vm.vcpus} vCPUs" if vm.flavor else "unknown"
-        cells = [name, vm.flavor or "unknown", size, vm.project, vm.state.value]
+        project = vm.project and project_link(vm.project, vm.project_name)
+        cells = [name, vm.flavor or "unknown", size, project, "rebuilding" if vm.rebuilding else vm.state.value]
         return Row([*cells, _fate(vm, said)], "found" if vm.id == wanted else "")
 
     said: set[str] = set()
@@ -238,6 +266,10 @@ def _vm_table(vms: list[VMDetail], wanted: str = "", kind: str = "", *, tags: bo
 
 def _fate(vm: VMDetail, said: set[str]) -> list[Content]:
     """`said` are the caveats in the rows above. This adds the VM's own."""
+    if vm.passing:
+        return [ui.soft("It only takes room here, while it moves or boots.")]
+    if vm.abandoned:
+        return [ui.soft("Nowhere, because its owner was deleting it.")]
     if not vm.protect:
         return [ui.soft(ui.advice("sparehost leaves it, because it has `protect: false`."))]
     notes = [f"Obstacle: {vm.obstacle}"] if vm.obstacle and not vm.unplaced else []
@@ -247,10 +279,14 @@ def _fate(vm: VMDetail, said: set[str]) -> list[Content]:
 
 
 def search(reading: Reading, snapshot: Snapshot, view: View) -> Page:
-    """Goes straight to the host if its name or a VM's id matches exactly."""
+    """Goes straight to a host or a VM if it alone has exactly that name or id."""
+    if view["project"]:
+        return of_project(reading, snapshot, view)
     text = view["q"].strip()
-    found = find(reading, snapshot, text)
-    if found and (found[0].vm or found[0].host).lower() == text.lower():
-        query = {"name": found[0].host, "vm": found[0].vm or ""}
-        return page(reading, snapshot, replace(view, page="host", query=query))
-    return matches(reading, snapshot, text, "Search")
+    match only_match(reading, snapshot, text):
+        case None:
+            return matches(reading, snapshot, text, "Search")
+        case Match(vm=str(vm_id)):
+            return vm_page(reading, snapshot, replace(view, page="vm", query={"id": vm_id}))
+        case Match(host=name):
+            return page(reading, snapshot, replace(view, page="host", query={"name": name}))

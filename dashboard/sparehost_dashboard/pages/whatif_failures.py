@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dash import html
 from dash.development.base_component import Component
 
+from sparehost.model.names import named
 from sparehost.report.reasons import REASONS, Reason
 from sparehost.report.report import Recovery, Status
 from sparehost.report.whatif import EXCLUDED, PoolLoss, Risk, Simulation, WorstCases
@@ -13,6 +14,7 @@ from sparehost.text import counted, listed
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.background_queries import Answer
 from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.names import group_link, vm_link
 from sparehost_dashboard.pages.spares import sharer_links
 from sparehost_dashboard.remedies import ABOUT_VMS
 from sparehost_dashboard.tones import Tone
@@ -115,7 +117,7 @@ def _why(snapshot: Snapshot, simulation: Simulation, host: str) -> Content:
         return [html.P(html.B(title)), ui.soft(stranding.evidence)]
     notes = []
     if stuck := simulation.left_behind.get(host):
-        vms = listed([f"{vm} ({obstacle})" for vm, obstacle in stuck.items()])
+        vms = listed([f"{named(vm, simulation.names.get(vm))} ({obstacle})" for vm, obstacle in stuck.items()])
         notes += [html.P(html.B(f"{counted(len(stuck), 'VM')} left behind", className="alarm")), ui.soft(vms)]
     if sharers := simulation.shared.get(simulation.landings[host]):
         notes.append(html.P(["This spare is shared by ", *sharer_links(sharers, snapshot), "."]))
@@ -125,7 +127,13 @@ def _why(snapshot: Snapshot, simulation: Simulation, host: str) -> Content:
 def _vms(snapshot: Snapshot, simulation: Simulation, view: View) -> Component | None:
     def row(vm: str) -> Row:
         fate = ui.vm_fate(simulation.placements.get(vm), simulation.unplaced.get(vm), simulation.unchecked.get(vm))
-        return Row([html.Code(vm), ui.host_link(homes[vm], vm=vm) if vm in homes else None, html.P(fate)])
+        return Row(
+            [
+                vm_link(vm, simulation.names.get(vm)),
+                ui.host_link(homes[vm], vm=vm) if vm in homes else None,
+                html.P(fate),
+            ]
+        )
 
     homes, vms = _without_spare(simulation), [*(simulation.unplaced | simulation.unchecked | simulation.placements)]
     if not vms:
@@ -148,7 +156,7 @@ def _pools(simulation: Simulation, view: View, wants_spares: bool) -> Component 
                 if loss.limit is None
                 else ui.pill("within its limit", Status.PROTECTED)
             )
-        return Row([ui.pool_link(name), *numbers, "none" if loss.limit is None else f"{loss.limit:,}", state])
+        return Row([group_link(name, loss.name), *numbers, "none" if loss.limit is None else f"{loss.limit:,}", state])
 
     hit = [(name, loss) for name, loss in simulation.pools.items() if loss.lost or loss.already_down]
     if not hit:
@@ -200,7 +208,7 @@ def _case(
     about_spares = ("Stranded VMs", "Stranded hosts") if snapshot.wants_spares else ()
     titles = ("VMs", "VMs that stay down", *about_spares, "Pools over limit")
     columns = [Column(noun.title()), *(Column(title, "number") for title in titles)]
-    down = listed(list(simulation.unplaced))
+    down = listed([named(vm, simulation.names.get(vm)) for vm in simulation.unplaced])
     return ui.card(
         f"The worst {noun} to lose is {ranking[0].name}",
         html.P(as_known(" ".join([simulation.summary, *_side_effects(simulation)]), reading.stale), className="remedy"),

@@ -6,7 +6,16 @@ from sparehost.api import advice_routes, history_routes
 from sparehost.api.call import Call, Route
 from sparehost.errors import InputError
 from sparehost.report.activity import ExporterStatus
-from sparehost.report.details import HostDetail, LinkDetail, Match, NamedVM, PartitionDetail, StoredReservation
+from sparehost.report.details import (
+    HostDetail,
+    LinkDetail,
+    Match,
+    NamedVM,
+    PartitionDetail,
+    Project,
+    StoredReservation,
+    VMStory,
+)
 from sparehost.report.masakari import MasakariReport
 from sparehost.report.reasons import Reason
 from sparehost.report.report import (
@@ -23,9 +32,10 @@ from sparehost.report.report import (
 )
 from sparehost.report.whatif import Simulation, Sizing, WorstCases
 from sparehost.text import shortened, suggestion
-from sparehost.verdict.lookup import list_vms
-from sparehost.verdict.pairs import explain_link
+from sparehost.verdict.failover import check_failover
+from sparehost.verdict.lookup import find_vms, list_projects, list_vms, search
 from sparehost.verdict.story import tell
+from sparehost.verdict.vm_story import tell_vm
 from sparehost.whatif.sizing import parse_proposal
 
 PREFIX = "/api/v1"
@@ -78,15 +88,25 @@ def _reservations(call: Call) -> list[StoredReservation]:
 
 
 def _pools(call: Call) -> dict[str, Pool]:
-    if call.arguments.get("violated", "true") not in ("true", "false"):
-        raise BadRequest("violated: must be true or false")
-    pools = call.judgement.report.pools
-    return {name: pool for name, pool in pools.items() if call.selects(violated=str(pool.violated).lower())}
+    for name in ("violated", "degraded"):
+        if call.arguments.get(name, "true") not in ("true", "false"):
+            raise BadRequest(f"{name}: must be true or false")
+    return {
+        name: pool
+        for name, pool in call.judgement.report.pools.items()
+        if call.selects(violated=str(pool.violated).lower(), degraded=str(pool.degraded).lower())
+    }
 
 
 def _link(call: Call) -> LinkDetail:
-    links = call.judgement.links
-    return explain_link(links, links.index.position[call.host("source")], links.index.position[call.host("target")])
+    return check_failover(call.judgement, call.host("source"), call.host("target"))
+
+
+def _vm(call: Call) -> VMStory:
+    judgement, wanted = call.judgement, call.required("id")
+    if not (found := find_vms(judgement.links.fleet, [wanted])):
+        raise NotFound(f"there is no VM with the id {shortened(wanted)!r}; {PREFIX}/search finds a VM by its name")
+    return tell_vm(judgement, found[0])
 
 
 def _vms(call: Call) -> list[NamedVM]:
@@ -95,19 +115,7 @@ def _vms(call: Call) -> list[NamedVM]:
 
 
 def _search(call: Call) -> list[Match]:
-    fleet, text, limit = (
-        call.judgement.links.fleet,
-        call.required("q").strip().lower(),
-        call.number("limit", 20),
-    )
-    found = [Match(host=name) for name in fleet.hosts if text in name.lower()]
-    found += [
-        Match(host=vm.host, vm=vm.id)
-        for vms in fleet.vms.values()
-        for vm in vms
-        if text in vm.id.lower() and not vm.shadow
-    ]
-    return sorted(found, key=lambda match: (match.vm or match.host).lower() != text)[:limit]
+    return search(call.judgement.links.fleet, call.required("q"), call.number("limit", 20))
 
 
 def _simulation(call: Call) -> Simulation:
@@ -164,6 +172,8 @@ ROUTES = (
         _VM_FILTERS,
         repeatable=tuple(_VM_FILTERS),
     ),
+    Route("/vms/{id}", "Whether one VM would come back if its host failed, and where", VMStory, _vm),
+    Route("/projects", "The projects that have VMs", list[Project], lambda c: list_projects(c.judgement.links.fleet)),
     Route(
         "/partitions",
         "The partitions",
@@ -197,7 +207,7 @@ ROUTES = (
         "Server groups, and what one failure would take from each",
         dict[str, Pool],
         _pools,
-        {"violated": "Only those that are (`true`), or are not (`false`)."},
+        dict.fromkeys(("violated", "degraded"), "Only those that are (`true`), or are not (`false`)."),
     ),
     Route("/domains", "The failure domains by name", dict[str, Domain], lambda call: call.judgement.report.domains),
     Route("/bookings", "The bookings, and how each stands", list[BookingReport], lambda c: c.judgement.report.bookings),
@@ -238,7 +248,7 @@ ROUTES = (
     ),
     Route(
         "/search",
-        "Hosts by a part of their name, or of a VM's id; exact matches first",
+        "Hosts and VMs by a part of a name or an id, also that of a project or a server group; exact matches first",
         list[Match],
         _search,
         {"q": "The text to find.", "limit": "At most this many (20)."},

@@ -19,6 +19,7 @@ from sparehost.cli.terminal import (
     print_bookings,
 )
 from sparehost.model.fleet import Fleet
+from sparehost.model.names import named
 from sparehost.model.policy import CoverKind
 from sparehost.report.reasons import Reason
 from sparehost.report.report import AT_RISK, HostVerdict, Pool, Recovery, Report, Status
@@ -129,9 +130,11 @@ def _domain_notes(report: Report) -> list[str]:
 
 
 def print_pools(out: Terminal, pools: Mapping[str, Pool]) -> None:
-    """Prints nothing unless a pool is violated, or a rule names no server group."""
-    violated = [(name, pool.members, pool.explanation) for name, pool in pools.items() if pool.violated]
-    out.table(("Violated pool", "Members", "Why"), violated, MOST_POOLS)
+    """Prints nothing unless a pool is violated or degraded, or a rule names no server group."""
+    hurt = [(named(name, p.name), p) for name, p in pools.items() if p.violated or p.degraded]
+    for title, violated in (("Violated pool", True), ("Pool with members down", False)):
+        rows = [(name, pool.members, pool.explanation) for name, pool in hurt if pool.violated is violated]
+        out.table((title, "Members", "Why"), rows, MOST_POOLS)
     for warning in unmatched_rules(pools):
         out.say(warning, "bold yellow")
         out.say()
@@ -139,8 +142,9 @@ def print_pools(out: Terminal, pools: Mapping[str, Pool]) -> None:
 
 def unmatched_rules(pools: Mapping[str, Pool]) -> list[str]:
     known = [name for name, pool in pools.items() if pool.known]
+    ids = {pool.name: f". A rule takes the group's id, which is {name}." for name, pool in pools.items() if pool.name}
     return [
-        f"The pool rule {name!r} names no server group{suggestion(name, known) or '.'}"
+        f"The pool rule {name!r} names no server group{ids.get(name) or suggestion(name, known) or '.'}"
         for name, pool in pools.items()
         if not pool.known
     ]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from rich.text import Text
 
 from sparehost.cli.terminal import FEW_ROWS, MOST_NAMES, Terminal, grouped, plain
+from sparehost.model.names import named
 from sparehost.model.units import format_amount
 from sparehost.report.report import AfterDrains
 from sparehost.report.whatif import Cost, Risk, Simulation, Sizing, WorstCases
@@ -53,18 +54,20 @@ def print_answer(
 def _print_simulation(out: Terminal, simulation: Simulation, most: int, wants_spares: bool) -> None:
     out.say(simulation.summary, "bold")
     out.say()
-    out.section("Would stay down", _by_reason(out, simulation.unplaced), most)
-    out.section("Could not be checked", _by_reason(out, simulation.unchecked), most)
+    out.section("Would stay down", _by_reason(out, simulation, simulation.unplaced), most)
+    out.section("Could not be checked", _by_reason(out, simulation, simulation.unchecked), most)
     rows = sorted(_host_rows(out, simulation, wants_spares), key=lambda row: (-row[2], row[0] in simulation.landings))
     out.table(("Host", "VMs", "Stay down", "Where its VMs go"), rows, most)
-    targets = grouped((host, vm) for vm, host in simulation.placements.items())
+    targets = grouped((host, _named(simulation, vm)) for vm, host in simulation.placements.items())
     places = [f"To {host}: {out.names(vms, MOST_NAMES)}" for host, vms in targets.items()]
     out.section("In free room", places, MOST_RISKS)
     hit = [(name, loss) for name, loss in simulation.pools.items() if loss.lost or loss.already_down]
     pools = []
     for name, loss in sorted(hit, key=lambda item: (not item[1].exceeded, -item[1].lost)):
         limit, note = "" if loss.limit is None else loss.limit, plain("over its limit" if loss.exceeded else "", "red")
-        pools.append((name, loss.members, loss.lost, loss.already_down, loss.unrecovered, limit, note))
+        pools.append(
+            (named(name, loss.name), loss.members, loss.lost, loss.already_down, loss.unrecovered, limit, note)
+        )
     out.table(("Pool", "Members", "Lost", "Down already", "Without spare", "Limit", "Note"), pools, most)
     if simulation.lost_spares:
         out.say(f"Spares that fail too: {out.names(simulation.lost_spares, MOST_NAMES)}.")
@@ -77,8 +80,12 @@ def _print_simulation(out: Terminal, simulation: Simulation, most: int, wants_sp
         out.say()
 
 
-def _by_reason(out: Terminal, reasons: Mapping[str, str]) -> list[str]:
-    groups = grouped((reason, vm) for vm, reason in reasons.items())
+def _named(simulation: Simulation, vm: str) -> str:
+    return named(vm, simulation.names.get(vm))
+
+
+def _by_reason(out: Terminal, simulation: Simulation, reasons: Mapping[str, str]) -> list[str]:
+    groups = grouped((reason, _named(simulation, vm)) for vm, reason in reasons.items())
     return [f"{out.names(vms, MOST_NAMES)}: {reason}." for reason, vms in groups.items()]
 
 
@@ -90,7 +97,7 @@ def _host_rows(out: Terminal, simulation: Simulation, wants_spares: bool) -> Ite
             shared = simulation.shared.get(spare)
             notes += [f"To the spare {spare}" + (f", shared by {out.names(shared, MOST_NAMES)}." if shared else ".")]
         if left_behind:
-            stuck = [f"{vm} ({obstacle})" for vm, obstacle in left_behind.items()]
+            stuck = [f"{_named(simulation, vm)} ({obstacle})" for vm, obstacle in left_behind.items()]
             notes += [f"Left behind: {out.names(stuck, MOST_NAMES)}."]
         if unchecked := sum(vm in simulation.unchecked for vm in vms):
             notes += [f"{counted(unchecked, 'VM')} could not be checked, and may stay down."]

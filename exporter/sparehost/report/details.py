@@ -1,4 +1,4 @@
-"""Closer looks at one host, one pair of hosts or one partition."""
+"""Closer looks at one host, one VM, one pair of hosts or one partition."""
 
 from enum import StrEnum
 
@@ -50,6 +50,8 @@ class VMDetail(Record, frozen=True, kw_only=True):
     """Nova is evacuating or rebuilding it."""
     abandoned: bool = False
     """Its owner was deleting it, and its host is down. That is why `protect` is false."""
+    passing: bool = False
+    """It only takes room here, as during a migration or a boot."""
 
 
 class NamedVM(Record, frozen=True, kw_only=True):
@@ -62,6 +64,43 @@ class NamedVM(Record, frozen=True, kw_only=True):
     project_name: str | None = None
     server_group: str | None = None
     server_group_name: str | None = None
+
+
+class Project(Record, frozen=True, kw_only=True):
+    """A project that has VMs."""
+
+    id: str
+    name: str | None
+    vms: int
+
+
+class Fate(StrEnum):
+    """What becomes of one VM if its host fails. The first four mean what a host's recovery means."""
+
+    SHORT = "short"
+    UNKNOWN = "unknown"
+    ROOM = "room"
+    SPARE = "spare"
+    IGNORED = "ignored"
+
+
+class VMStory(Record, frozen=True, kw_only=True):
+    """Whether one VM would come back, and where."""
+
+    fate: Fate
+    headline: str
+    notes: tuple[str, ...]
+    caveats: tuple[str, ...]
+    """Its own, and those of its spare."""
+    vm: VMDetail
+    host: str
+    host_verdict: HostVerdict
+    also_on: tuple[str, ...]
+    """The other end of a move that is under way."""
+    evacuated_from: str | None
+    """A host that is still down. Only Nova tells."""
+    masakari: MasakariHost | None
+    """What Masakari would do with its host. The fate is what holds without Masakari."""
 
 
 class HostDetail(Record, frozen=True, kw_only=True):
@@ -104,17 +143,37 @@ class HostDetail(Record, frozen=True, kw_only=True):
     """The exporter is still looking for a more exact remedy. Ask again soon."""
 
 
+class Answer(StrEnum):
+    """Whether a host could fail over to another, as things stand."""
+
+    YES = "yes"
+    PARTLY = "partly"
+    IF_EMPTIED = "if-emptied"
+    UNKNOWN = "unknown"
+    NO = "no"
+    NO_VMS = "no-vms"
+
+
 class LinkDetail(Record, frozen=True, kw_only=True):
-    """Whether one host could fail over to another, were that one empty."""
+    """Whether one host could fail over to another."""
 
     source: str
     target: str
     linked: bool
+    """The target would be large enough and accept the VMs, were it empty. Whether they would arrive is in `answer`."""
     linked_back: bool
     summary: str
     obstacles: tuple[str, ...]
+    """Why there is no link."""
     blocking_vms: tuple[str, ...] = field(name="blockingVMs")
+    """Those that the target refuses, that could not be checked, or that Nova would not evacuate."""
     differences: tuple[str, ...]
+    answer: Answer | None = None
+    """It agrees with the source's verdict. Only an older exporter leaves it out."""
+    hindrances: tuple[str, ...] = ()
+    """What a link does not show: VMs that Nova would not evacuate, and a target that another host needs."""
+    arriving_vms: int = field(default=0, name="arrivingVMs")
+    """How many are sure to go to the target if the source fails now."""
 
 
 class StoredReservation(Record, frozen=True, kw_only=True):
@@ -138,7 +197,7 @@ class PartitionDetail(Record, frozen=True, kw_only=True):
 
 
 class Match(Record, frozen=True, kw_only=True):
-    """A host found by its name, or by the id of a VM on it."""
+    """A host found by its name, or a VM found by its id, its name, its project or its server group."""
 
     host: str
     vm: str | None = None

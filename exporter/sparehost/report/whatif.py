@@ -29,6 +29,7 @@ class PoolLoss(Record, frozen=True, kw_only=True):
     limit: int | None
     """How many it may lose: its k or its share, or else `max_server_per_host` for a single host."""
     exceeded: bool
+    name: str | None = None
 
 
 class Simulation(Record, frozen=True, kw_only=True):
@@ -60,6 +61,8 @@ class Simulation(Record, frozen=True, kw_only=True):
     """For those of which that is not known: why. One that fits by the sums is in `placements` too."""
     shared: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each spare in `landings` that is shared: the partitions and lone hosts that rely on it."""
+    names: dict[str, str] = field(default_factory=dict)
+    """Of the VMs above that have a name, by their id."""
 
 
 class Risk(Record, frozen=True, kw_only=True):

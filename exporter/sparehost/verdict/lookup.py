@@ -1,9 +1,11 @@
 """Finds VMs by their id, name, host, project or server group. There is no index: a plan would pay for it."""
 
+from collections import Counter
 from collections.abc import Collection
+from operator import itemgetter
 
 from sparehost.model.fleet import VM, Fleet
-from sparehost.report.details import NamedVM
+from sparehost.report.details import Match, NamedVM, Project
 
 
 def identify(fleet: Fleet, vm: VM) -> NamedVM:
@@ -42,3 +44,30 @@ def find_vms(
 
 def list_vms(fleet: Fleet, *filters: Collection[str]) -> list[NamedVM]:
     return [identify(fleet, vm) for vm in find_vms(fleet, *filters)]
+
+
+def list_projects(fleet: Fleet) -> list[Project]:
+    counts = Counter(vm.kind.project for own in fleet.vms.values() for vm in own if vm.kind and not vm.shadow)
+    return [Project(id=own, name=fleet.project_names.get(own), vms=n) for own, n in sorted(counts.items()) if own]
+
+
+def search(fleet: Fleet, text: str, limit: int) -> list[Match]:
+    """Exact matches first, then hosts and VMs by their own names, then the VMs of projects and server groups."""
+    text = text.strip().lower()
+
+    def has_text(*names: str) -> bool:
+        return any(text in name.lower() for name in names)
+
+    vms = [vm for own in fleet.vms.values() for vm in own if not vm.shadow]
+    projects = {vm.kind.project for vm in vms if vm.kind}
+    projects = {project for project in projects if has_text(project, fleet.project_names.get(project, ""))}
+    groups = {group.id for group in fleet.groups.values() if has_text(group.id, group.name)}
+    ranked: list[tuple[int, str, str | None]] = [
+        (2 * (name.lower() != text), name, None) for name in fleet.hosts if has_text(name)
+    ]
+    for vm in vms:
+        if text in (vm_id := vm.id.lower()) or text in vm.name.lower():
+            ranked.append((0 if text == vm_id else 1 if text == vm.name.lower() else 2, vm.host, vm.id))
+        elif vm.group in groups or (vm.kind and vm.kind.project in projects):
+            ranked.append((3, vm.host, vm.id))
+    return [Match(host=host, vm=vm_id) for _, host, vm_id in sorted(ranked, key=itemgetter(0))[:limit]]

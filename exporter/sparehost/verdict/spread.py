@@ -3,8 +3,10 @@
 import math
 from collections import Counter, defaultdict
 
+from msgspec.structs import replace
+
 from sparehost.fit.links import Links
-from sparehost.model.fleet import RACK_LABEL, ServerGroup
+from sparehost.model.fleet import RACK_LABEL, HostState, ServerGroup
 from sparehost.model.hostset import first, has, members, union
 from sparehost.model.plan import Plan
 from sparehost.model.policy import NO_DOMAIN, Domains, Policy, PoolRule, PoolRules, strictest
@@ -55,7 +57,7 @@ def judge_pools(links: Links, policy: Policy, domains: Domains) -> dict[str, Poo
     if fleet.groups:
         for position, host in enumerate(links.hosts):
             for vm in fleet.vms[host.name]:
-                if vm.group is not None and not vm.shadow:
+                if vm.group is not None and not (vm.shadow or vm.abandoned):
                     homes[vm.group].append(position)
     pools = {
         name: _pool(
@@ -63,6 +65,11 @@ def judge_pools(links: Links, policy: Policy, domains: Domains) -> dict[str, Poo
         )
         for name, group in fleet.groups.items()
     }
+    down = [i for i, host in enumerate(links.hosts) if host.state is HostState.DOWN] if pools else []
+    for name in {vm.group for i in down for vm in links.own_vms(i) if vm.group and not vm.abandoned}:
+        running = [i for i in homes[name] if links.hosts[i].state is not HostState.DOWN]
+        hosts, racks = [links.index.names[i] for i in running], [domains.of[i] for i in running]
+        pools[name] = _with_members_down(pools[name], hosts, racks)
     pools |= {name: _unknown(rule) for name, rule in rules.named.items() if name not in pools}
     return dict(sorted(pools.items()))
 
@@ -99,7 +106,22 @@ def _pool(group: ServerGroup, rule: PoolRule, hosts: list[str], domains: list[st
         host_limit=host_limit,
         domain_limit=domain_limit,
         explanation=" ".join(sentences),
+        name=group.name or None,
     )
+
+
+def _with_members_down(pool: Pool, hosts: list[str], domains: list[str]) -> Pool:
+    """`hosts` and `domains` have an entry for each member that is not down."""
+    down, limit = pool.members - len(hosts), pool.domain_limit
+    at_worst = down + max(_fullest(hosts)[1], _fullest([domain for domain in domains if domain != NO_DOMAIN])[1])
+    degraded = limit is not None and at_worst > limit
+    news = f"{down:,} of its {counted(pool.members, 'member')} {'is' if down == 1 else 'are'} down"
+    if limit is not None and down > limit:
+        news += f", and it may lose only {limit}"
+    elif degraded:
+        news += f". One more failure could make that {at_worst}, and it may lose only {limit}"
+    rest = f" {pool.explanation}" if pool.violated or not degraded else ""
+    return replace(pool, down=down, degraded=degraded, explanation=f"{news}.{rest}")
 
 
 def _unknown(rule: PoolRule) -> Pool:

@@ -41,10 +41,13 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
     # Where no spare is wanted, to have none is no fault.
     peers = links.index.set_of(partition.hosts if partition else [name])
     seeks_spare = links.quotas.of(peers, judgement.plan.policy).wants_spares or bool(spares or own)
+    vms = links.own_vms(position)
     return HostDetail(
         name=name,
         verdict=verdict,
-        headline=_headline(name, verdict, ready, own, seeks_spare=seeks_spare),
+        headline=_headline(
+            name, verdict, ready, own, seeks_spare=seeks_spare, deleted=bool(vms) and all(vm.abandoned for vm in vms)
+        ),
         steps=tuple(
             _step(step, text, verdict, own, bool(spares)) if seeks_spare else _skipped(step)
             for step, text in texts.items()
@@ -110,9 +113,15 @@ def _skipped(step: int) -> StepResult:
     return StepResult(step=step, title=STEPS[step], outcome=Outcome.SKIPPED, text="")
 
 
-def _headline(name: str, verdict: HostVerdict, ready: Sequence[str], own: Spare | None, *, seeks_spare: bool) -> str:
+def _headline(
+    name: str, verdict: HostVerdict, ready: Sequence[str], own: Spare | None, *, seeks_spare: bool, deleted: bool
+) -> str:
     vms = counted(verdict.vms, "VM")
+    if verdict.is_down and verdict.status is not Status.DOWN:
+        return _down_headline(name, verdict, own)
     match verdict.status:
+        case Status.DOWN if deleted:
+            return f"{name} is down. Its VMs were being deleted, so none needs to be evacuated."
         case Status.DOWN | Status.PROTECTED | Status.IDLE if verdict.ignored_vms and not verdict.vms:
             runs = "is down with" if verdict.status is Status.DOWN else "runs"
             return f"{name} {runs} only VMs that have `protect: false`, so sparehost would evacuate none."
@@ -140,6 +149,13 @@ def _headline(name: str, verdict: HostVerdict, ready: Sequence[str], own: Spare 
             return f"{name} is idle: it runs no VMs, so nothing is at risk."
         case Status.EXCLUDED:
             return f"{name} is excluded on purpose, so it gets no spare and is never used as one."
+
+
+def _down_headline(name: str, verdict: HostVerdict, own: Spare | None) -> str:
+    """For a host whose status does not show that it is down."""
+    if vms := verdict.vms + verdict.ignored_vms:
+        return f"{name} is down with {counted(vms, 'VM')}. It is excluded, so sparehost has kept no spare for it."
+    return f"{name} is down, and runs no VMs." + (" It was a spare, and protects no host now." if own else "")
 
 
 def _recovery_headline(verdict: HostVerdict, outlook: Outlook) -> str:
@@ -246,6 +262,7 @@ def _vms(judgement: Judgement, name: str, outlook: Outlook) -> tuple[VMDetail, .
             server_group_name=(fleet.groups[vm.group].name or None) if vm.group else None,
             rebuilding=vm.rebuilding,
             abandoned=vm.abandoned,
+            passing=vm.shadow,
         )
         for vm in sorted(fleet.vms[name], key=lambda vm: (vm.id not in outlook.unplaced, vm.id not in blocking))
     )

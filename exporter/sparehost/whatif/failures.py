@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sparehost.errors import InputError
 from sparehost.fit.claims import sound_claims
 from sparehost.fit.links import Links
-from sparehost.model.fleet import VM, FailHost
+from sparehost.model.fleet import VM, FailHost, HostState
 from sparehost.model.hostset import HostSet, has, members, set_of, union
 from sparehost.model.vms import not_evacuable
 from sparehost.report.reasons import Reason
@@ -48,6 +48,8 @@ class Simulator:
         self._links, self._names = links, links.index.names
         self.domains = links.domains(judgement.plan.policy).members
         self.vm_counts = [verdict.vms for verdict in report.hosts.values()]
+        self.dead = set_of(i for i, host in enumerate(links.hosts) if host.state is HostState.DOWN)
+        """Unlike `links.down`, with the excluded hosts. Their VMs are members of pools too."""
         self.running_vms = set_of(i for i, count in enumerate(self.vm_counts) if count) & links.occupied
         # In a frozen zone the inventory is in doubt, so a spare that only seems ready is not promised.
         doubted = links.index.set_of(n for n, v in report.hosts.items() if v.reason is Reason.ZONE_FROZEN) & ~links.down
@@ -81,6 +83,7 @@ class Simulator:
         left_behind = {names[i]: stuck for i in landings if (stuck := self.stuck_vms(i, elsewhere))}
         unrecovered = {vm for own in stranded.values() for vm in own.vms}.union(*left_behind.values())
         vms = {names[i]: self.vm_counts[i] for i in members(needy)}
+        mentioned = unrecovered | elsewhere | fates.unchecked.keys()
         return Simulation(
             landings={names[host]: names[spare] for host, spare in landings.items()},
             stranded=stranded,
@@ -98,6 +101,7 @@ class Simulator:
             unplaced=fates.unplaced,
             unchecked=fates.unchecked,
             shared=self._shared(landings.values()),
+            names={vm.id: vm.name for i in members(needy) for vm in self.own_vms(i) if vm.name and vm.id in mentioned},
         )
 
     def needy(self, failed: HostSet) -> HostSet:
@@ -128,9 +132,12 @@ class Simulator:
         return dict(sorted((unchecked | not_evacuable(vms, links.fleet.groups)).items()))
 
     def pool_members(self, hosts: Iterable[int]) -> Counter[str]:
-        if not self._links.fleet.groups:
-            return Counter()
-        return Counter(vm.group for host in hosts for vm in self.own_vms(host) if vm.group is not None)
+        return Counter(group for group, _ in self._members_on(hosts))
+
+    def _members_on(self, hosts: Iterable[int]) -> list[tuple[str, VM]]:
+        """A member with `protect: false` goes down with its host like any other."""
+        vms = (vm for host in hosts for vm in self._links.own_vms(host)) if self._links.fleet.groups else ()
+        return [(vm.group, vm) for vm in vms if vm.group is not None and not vm.abandoned]
 
     def _fates(self, after: Links, cover: Cover, needy: HostSet) -> _Fates:
         context, fates = self.judgement.context, _Fates({}, {}, {}, [])
@@ -220,9 +227,10 @@ class Simulator:
         return tuple(name for name in exposed if verdicts[name].vms and verdicts[name].ready_spares)
 
     def _pool_losses(self, failed: HostSet, unrecovered: set[str]) -> dict[str, PoolLoss]:
-        down = self._links.down & ~failed
+        down = self.dead & ~failed
         lost, before = self.pool_members(members(failed)), self.pool_members(members(down))
-        gone = Counter(vm.group for host in members(failed | down) for vm in self.own_vms(host) if vm.id in unrecovered)
+        hit, hosts = self._members_on(members(failed | down)), self._links.fleet.hosts
+        gone = Counter(group for group, vm in hit if vm.id in unrecovered or not vm.protect or hosts[vm.host].excluded)
         losses = {}
         for name, pool in self.judgement.report.pools.items():
             if pool.known:
@@ -234,6 +242,7 @@ class Simulator:
                     unrecovered=gone[name],
                     limit=limit,
                     exceeded=exceeded,
+                    name=pool.name,
                 )
         return losses
 

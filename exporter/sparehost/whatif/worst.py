@@ -35,7 +35,7 @@ class _Ranking:
         can_fail = (i for i, host in enumerate(links.hosts) if not host.excluded and host.state is not HostState.DOWN)
         self._stuck = {i: len(simulator.stuck_vms(i)) for i in can_fail}
         self._can_fail = set_of(self._stuck)
-        self._members_down = simulator.pool_members(members(links.down))
+        self._members_down = simulator.pool_members(members(simulator.dead))
 
     def domains(self) -> list[Risk]:
         return sorted((self._tried(name, own) for name, own in self._simulator.domains.items() if own), key=_badness)

@@ -47,7 +47,8 @@ def test_every_route_answers_as_the_openapi_description_says(rig, api):
     validate(description)
     values = {"name": "gpu", "id": rig.report["partitions"][0]["id"], "source": "gpu", "target": "b", "q": "vm"}
     for route in ROUTES:
-        reply = api(route.path[1:].format(**values), **{name: values[name] for name in route.required})
+        path = route.path.replace("/vms/{id}", "/vms/vm-gpu")
+        reply = api(path[1:].format(**values), **{name: values[name] for name in route.required})
         schema = description["paths"][PREFIX + route.path]["get"]["responses"]["200"]["content"]["application/json"]
         assert reply is None if route.path == "/masakari" else reply and "error" not in reply, route.path
         jsonschema.validate(reply, schema["schema"] | {"components": description["components"]})
