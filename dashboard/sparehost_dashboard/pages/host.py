@@ -28,7 +28,7 @@ _OUTCOMES = {Outcome.PASSED: "passed", Outcome.FAILED: "stops here", Outcome.SKI
 _ANSWERS: dict[Answer, tuple[str, tones.Tone]] = {
     Answer.YES: ("Yes", Status.SPARE),
     Answer.PARTLY: ("Only in part", Status.PARTIAL),
-    Answer.IF_EMPTIED: ("Only if emptied", Status.PENDING),
+    Answer.IF_EMPTIED: ("If emptied", Status.PENDING),
     Answer.UNKNOWN: ("Not known", Recovery.UNKNOWN),
     Answer.NO: ("No", Status.UNPROTECTED),
     Answer.NO_VMS: ("Nothing to move", Status.IDLE),

@@ -60,9 +60,9 @@ class _Pair:
             return Answer.NO, link.summary
         if self._links.hosts[self._here].excluded:
             return Answer.UNKNOWN, f"{link.obstacles[0]}."
-        if self.arriving and link.obstacles:
+        if self.arriving and (why := self._why_not_all()):
             some = f"{len(self.arriving):,} of the {counted(len(vms), 'VM')} of {source} would go to {target}"
-            return Answer.PARTLY, f"{some}, but it could not be the spare for all: {link.obstacles[0]}."
+            return Answer.PARTLY, f"{some}. {why}"
         if gap(self._links, self._here, self._there).obstacles:
             return Answer.NO, link.summary
         if not vms:
@@ -76,6 +76,13 @@ class _Pair:
             return Answer.NO, f"{source} cannot fail over to {target} now: {self._taken}."
         return self._if_nothing_rules_it_out()
 
+    def _why_not_all(self) -> str | None:
+        if reasons := [*self.link.obstacles, *self.hindrances]:
+            return f"It could not take them all, because {reasons[0]}."
+        if self._links.vm_count(self._there):
+            return "It runs other VMs, and could be the spare for all only if it were emptied."
+        return self._verdict.recovery_evidence
+
     def _rank(self, vm_id: str) -> tuple[bool, bool]:
         return self._places.get(vm_id) != self._target, vm_id not in self._places
 
@@ -83,7 +90,7 @@ class _Pair:
         source, target, vms, verdict = self._source, self._target, self._vms, self._verdict
         but = f" Even then, {self.hindrances[0]}." if self.stuck else ""
         if others := self._links.vm_count(self._there):
-            runs = f"It runs {counted(others, 'VM')}.{but}"
+            runs = f"It runs {counted(others, 'VM')}, and would get none of these now.{but}"
             return Answer.IF_EMPTIED, f"{source} could fail over to {target}, if that host were emptied. {runs}"
         if verdict.recoverable_vms < len(vms) - len(self.stuck):
             return Answer.UNKNOWN, f"{target} is empty and large enough. But {verdict.recovery_evidence}"

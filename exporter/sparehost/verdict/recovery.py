@@ -16,6 +16,7 @@ from sparehost.model.policy import Policy
 from sparehost.model.reservation import Phase, Reservation
 from sparehost.model.units import format_amount
 from sparehost.model.vms import total_needs
+from sparehost.planner.matching import match_down_hosts, set_aside
 from sparehost.report.report import Headroom, HostVerdict, Recovery
 from sparehost.text import counted
 from sparehost.verdict.cover import Cover, spares_by_source
@@ -67,6 +68,7 @@ class Recoveries:
         self._enforced_by_cortex = enforced_by_cortex
         self._in_doubt = {z: f for z, f in (freezes or {}).items() if f.cause is not FreezeCause.HOSTS_DOWN}
         """The zones in which free room may only seem to be there."""
+        self._first_choices: dict[tuple[HostSet, HostSet, tuple[str, ...]], int] = {}
 
     @cached_property
     def roles(self) -> Roles:
@@ -155,7 +157,17 @@ class Recoveries:
         )
 
     def _first_choice(self, host: int, spares: HostSet) -> int:
-        return first(spares & self._links.sizes.same_as(host) or spares)
+        """The one that it would be matched to if it failed. Hosts that would choose alike share the answer."""
+        links, cover = self._links, self._cover
+        if spares.bit_count() == 1 or not has(links.occupied, host):
+            return first(spares & links.sizes.same_as(host) or spares)
+        turns = links.fleet.masakari.targets(links.index.names[host]) if links.fleet.masakari else ()
+        key = spares, links.sizes.same_as(host), tuple(turns or ())
+        if key not in self._first_choices:
+            ready, aside = {spare: cover.active[spare] for spare in members(spares)}, set_aside(links, cover.stored)
+            matched = match_down_hosts(links, ready, 1 << host, listed_only=True, aside=aside, order=[host])
+            self._first_choices[key] = matched[host]
+        return self._first_choices[key]
 
     def _total(self, host: int, unplaced: Collection[str]) -> str:
         stuck = self._links.workloads[host].not_evacuable
