@@ -103,7 +103,8 @@ def _recovery(detail: HostDetail, stale: bool, about_spares: bool, *, harmed: bo
             tone if tone is Status.DOWN else Recovery.SHORT, title, otherwise, verdict.recovery_evidence
         )
     title = html.H2(as_known(detail.recovery_headline, stale))
-    return ui.verdict_box(tone, title, verdict.recovery_evidence, about_spares and as_known(detail.headline, stale))
+    spare = about_spares and as_known(detail.headline, stale)
+    return ui.verdict_box(tone, title, verdict.recovery_evidence, detail.room_warning, spare)
 
 
 def _action(detail: HostDetail, about_spares: bool, *, recovering: bool) -> Component | None:

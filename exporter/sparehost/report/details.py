@@ -141,6 +141,8 @@ class HostDetail(Record, frozen=True, kw_only=True):
     """Lines for a POSIX shell that carry out the remedy. Empty if there are none, or other steps must come first."""
     advice_pending: bool = False
     """The exporter is still looking for a more exact remedy. Ask again soon."""
+    room_warning: str | None = None
+    """Why its failure may cost more than its recovery says: VMs of a down host are to go to this one."""
 
 
 class Answer(StrEnum):

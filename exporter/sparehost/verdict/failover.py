@@ -120,9 +120,9 @@ class _Pair:
         links, cover, target = self._links, self._judgement.cover, self._target
         if (other := cover.needed_by.get(target)) not in (None, self._source):
             return f"{target} is kept for the VMs of {other}"
-        for host, outlook in self._recoveries.room.down.items():
-            if host != self._here and not links.vm_count(self._there) and target in outlook.placements.values():
-                return f"the VMs of {links.index.names[host]}, which is down, need room on {target}"
+        senders = [links.index.names[i] for i in self._recoveries.sending_to(self._there) if i != self._here]
+        if senders and not links.vm_count(self._there):
+            return f"VMs that are down on {listed(senders)} need room on {target}"
         roles = self._recoveries.roles
         if other == self._source or has(roles.claims.get(self._here, 0), self._there):
             return None

@@ -102,6 +102,11 @@ class Recoveries:
         used = {links.index.position[target]: host for host in down for target in down[host].placements.values()}
         return {spare: host for spare, host in used.items() if has(self._cover.ready, spare)}
 
+    def sending_to(self, host: int) -> list[int]:
+        """The down hosts of which some VMs would go to this host."""
+        name, down = self._links.index.names[host], self.room.down if self._links.down else {}
+        return [source for source, outlook in down.items() if name in outlook.placements.values()]
+
     def spare_for(self, host: int) -> int | None:
         """Its landing, or the ready spare that would become that."""
         links, cover = self._links, self._cover

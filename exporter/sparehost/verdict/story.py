@@ -17,11 +17,12 @@ from sparehost.verdict.remedies import remedy
 
 def tell(judgement: Judgement, name: str) -> HostDetail:
     report, links, cover, *_ = judgement
+    recoveries = judgement.recoveries()
     position, verdict, host = links.index.position[name], report.hosts[name], links.fleet.hosts[name]
     spares = tuple(spare for spare in report.spares if has(cover.sources[spare.reservation], position))
     own = next((spare for spare in report.spares if spare.host == name), None)
     ready = [links.hosts[spare].name for spare, hosts in cover.protects.items() if has(hosts, position)]
-    if (chosen := judgement.recoveries().spare_for(position)) is not None:
+    if (chosen := recoveries.spare_for(position)) is not None:
         ready.sort(key=lambda spare: spare != links.hosts[chosen].name)
     partition = next((p for p in report.partitions if p.id == verdict.partition), None)
     awaited = {spare.host for spare in spares} if verdict.reason is Reason.SPARE_NOT_EMPTY else {name}
@@ -37,7 +38,7 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
         4: _pick_text(name, partition, spares, own),
         5: _ready_text(verdict, ready, own) + (f" {drain.progress}" if drain and drain.progress else ""),
     }
-    outlook = judgement.recoveries().outlook(position, covered=bool(verdict.ready_spares)) if verdict.recovery else None
+    outlook = recoveries.outlook(position, covered=bool(verdict.ready_spares)) if verdict.recovery else None
     # Where no spare is wanted, to have none is no fault.
     peers = links.index.set_of(partition.hosts if partition else [name])
     seeks_spare = links.quotas.of(peers, judgement.plan.policy).wants_spares or bool(spares or own)
@@ -72,6 +73,16 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
         flapping=name in report.flapping,
         recovery_headline=_recovery_headline(verdict, outlook) if outlook else None,
         rules=host.treatment.notes,
+        room_warning=_room_warning(name, verdict, [links.index.names[i] for i in recoveries.sending_to(position)]),
+    )
+
+
+def _room_warning(name: str, verdict: HostVerdict, senders: Sequence[str]) -> str | None:
+    if not senders or verdict.recovery in (None, Recovery.SPARE):
+        return None
+    return (
+        f"VMs that are down on {listed(senders)} are to go to {name}. "
+        "If that host fails too, they need other room, and more VMs may stay down. A simulation counts both."
     )
 
 

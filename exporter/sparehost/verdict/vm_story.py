@@ -16,13 +16,14 @@ def tell_vm(judgement: Judgement, vm: VM) -> VMStory:
     of_vms = {caveat for row in host.vms for caveat in row.caveats}
     of_spare = [caveat for caveat in host.verdict.caveats if caveat not in of_vms] if fate is Fate.SPARE else []
     headline, why = _answer(host, own, fate)
+    rivals = host.room_warning if fate is Fate.ROOM else None
     return VMStory(
         vm=own,
         host=vm.host,
         host_verdict=host.verdict,
         fate=fate,
         headline=headline,
-        notes=tuple(filter(None, (why, _on_its_way(host, own, also_on), _state_after(own, fate)))),
+        notes=tuple(filter(None, (why, rivals, _on_its_way(host, own, also_on), _state_after(own, fate)))),
         caveats=(*own.caveats, *of_spare),
         also_on=also_on,
         evacuated_from=fleet.evacuated.get(vm.id),

@@ -19,6 +19,7 @@ from sparehost.report.report import Recovery, Status
 from sparehost.verdict.failover import check_failover
 from sparehost.verdict.hosts import JudgeContext
 from sparehost.verdict.judge import evaluate
+from sparehost.verdict.story import tell
 from sparehost.verdict.vm_story import tell_vm
 from sparehost.whatif.failures import Simulator
 from tests.support.fleets import as_fleet
@@ -121,15 +122,18 @@ def test_what_if_agrees_with_the_verdict(cases):
             # Two failed hosts share the room out anew, and a host that is back may still hold a claim on a spare.
             exact = verdict.is_down or (verdict.zone not in troubled and host not in judgement.cover.landings)
             simulation, compared = simulator.fail([host]), compared + exact
+            lost = sum(story.vm.id in simulation.unplaced for story in stories[host])
+            assert lost <= len(verdict.unplaced_vms) or tell(judgement, host).room_warning, (seed, host)
             for story in (story for story in stories[host] if story.fate is not Fate.IGNORED):
                 vm, where = story.vm.id, (seed, host, story.vm.id)
-                assert story.fate not in COMES_BACK or vm not in simulation.unplaced, where
+                assert story.fate is not Fate.SPARE or vm not in simulation.unplaced, where
                 if not exact:
                     continue
                 assert (vm in simulation.unplaced) == (story.fate is Fate.SHORT), where
                 assert (vm in simulation.unchecked) == (story.fate is Fate.UNKNOWN), where
-                if story.fate in COMES_BACK:
-                    assert simulation.placements.get(vm, simulation.landings.get(host)) == story.vm.destination, where
+                if story.fate is Fate.SPARE:
+                    assert simulation.placements.get(vm, simulation.landings[host]) == story.vm.destination, where
+                assert story.fate is not Fate.ROOM or vm in simulation.placements, where
     assert compared > SEEDS
 
 
