@@ -3,13 +3,16 @@
   const MARGIN = 2;
   const AT_RISK = ["down", "unprotected", "pending", "partial", "short", "unknown"];
   const holder = document.createElement("div");
-  let library, network, nodes, edges, scene, source, palette, font;
+  const tooltip = Object.assign(document.createElement("div"), { role: "tooltip", hidden: true });
+  // The page scrolls to this, because it cannot scroll to a spot on a canvas.
+  const anchor = document.createElement("i");
+  let library, network, nodes, edges, scene, source, palette, font, pointer;
   let zoomed = false;
   let targets = [];
 
   function readPalette() {
     const probe = holder.parentNode.appendChild(document.createElement("i"));
-    const tones = [...AT_RISK, "room", "protected", "spare", "idle", "excluded", "text", "soft", "line", "edge", "surface"];
+    const tones = [...AT_RISK, "room", "protected", "spare", "idle", "excluded", "text", "soft", "line", "edge", "surface", "link"];
     const colours = tones.map((tone) => {
       probe.style.color = `var(--${tone})`;
       return [tone, getComputedStyle(probe).color];
@@ -27,9 +30,15 @@
       context.fill();
       context.stroke();
     }
+    if (!scene.sought) return;
+    const { x, y } = nodes.get(scene.sought);
+    Object.assign(context, { strokeStyle: palette.link, lineWidth: 2.5 });
+    context.beginPath();
+    context.arc(x, y, 12, 0, 2 * Math.PI);
+    context.stroke();
   }
 
-  // Host names often differ only at one end, so the middle is cut out.
+  // Titles often differ only at one end, so the middle is cut out.
   function fitted(context, text, width) {
     let shown = text;
     for (let keep = Math.min(text.length >> 1, 40); keep > 0 && context.measureText(shown).width > width; keep--) {
@@ -39,26 +48,50 @@
   }
 
   function paintCaptions(context) {
-    targets = scene.captions.map(({ text, x, y, width, tone, align, href }) => {
-      const bold = tone === "title" || AT_RISK.includes(tone);
+    targets = scene.captions.map(({ text, x, y, width, tone, align, href, node }) => {
+      const sought = node && node === scene.sought;
+      const bold = sought || tone === "title" || AT_RISK.includes(tone);
       context.font = `${bold ? 600 : 400} ${tone === "title" ? 14 : 12}px ${font}`;
       Object.assign(context, { textAlign: align, textBaseline: "middle", lineWidth: 4, lineJoin: "round" });
-      Object.assign(context, { fillStyle: palette[tone] ?? palette.text, strokeStyle: palette.surface });
-      const shown = fitted(context, text, width);
-      context.strokeText(shown, x, y);
-      context.fillText(shown, x, y);
-      const used = context.measureText(shown).width;
+      Object.assign(context, { fillStyle: palette[tone] ?? palette[sought ? "link" : "text"], strokeStyle: palette.surface });
+      // A host's label is squeezed instead, because a cut could make it look like another's.
+      const shown = node ? text : fitted(context, text, width);
+      context.strokeText(shown, x, y, width);
+      context.fillText(shown, x, y, width);
+      const used = Math.min(context.measureText(shown).width, width);
       const left = x - { left: 0, center: used / 2, right: used }[align];
-      return { left, right: left + used, y, href, text };
+      return { left, right: left + used, y, href, node, tip: shown === text ? "" : text };
     });
   }
 
   function targetAt(point) {
     const { x, y } = network.DOMtoCanvas(point);
-    const node = network.getNodeAt(point);
-    if (node !== undefined) return { href: nodes.get(node).href, text: "" };
-    return targets.find((t) => t.href && x >= t.left && x <= t.right && Math.abs(y - t.y) < 10);
+    const caption = targets.find((t) => t.href && x >= t.left && x <= t.right && Math.abs(y - t.y) < 10);
+    const node = nodes.get(network.getNodeAt(point) ?? caption?.node ?? "");
+    return node ? { href: node.href, node: node.id, tip: node.tip } : caption;
   }
+
+  function within({ clientX, clientY }) {
+    const { left, top } = holder.getBoundingClientRect();
+    return { x: clientX - left, y: clientY - top };
+  }
+
+  // The tooltips of vis-network stay when the pointer leaves the canvas, and after a touch.
+  function pointAt(event) {
+    const target = event && targetAt(within(event));
+    const marked = [target?.node ?? scene.sought].filter(Boolean);
+    if (String(marked) !== String(network.getSelectedNodes())) network.selectNodes(marked);
+    holder.style.cursor = target ? "pointer" : "";
+    Object.assign(tooltip, { hidden: !target?.tip, textContent: target?.tip ?? "" });
+    pointer = event;
+    if (tooltip.hidden) return;
+    const { clientWidth, clientHeight } = document.documentElement;
+    const below = event.clientY + 16 + tooltip.offsetHeight < clientHeight;
+    tooltip.style.left = `${Math.max(4, Math.min(event.clientX + 12, clientWidth - tooltip.offsetWidth - 4))}px`;
+    tooltip.style.top = `${below ? event.clientY + 16 : event.clientY - 8 - tooltip.offsetHeight}px`;
+  }
+
+  const pointAway = () => network && pointAt(null);
 
   const fullScale = () => holder.clientWidth / (scene.width + 2 * MARGIN);
 
@@ -78,11 +111,25 @@
     network.redraw();
   }
 
-  function zoom(factor) {
-    const scale = Math.min(network.getScale() * factor, 4);
+  // What lies under `point` stays there.
+  function zoom(factor, point) {
+    const [before, centre, fixed] = [network.getScale(), network.getViewPosition(), network.DOMtoCanvas(point)];
+    const scale = Math.min(before * factor, 4);
+    pointAway();
     if (scale <= Math.min(fullScale(), 1.25)) return fit();
-    network.moveTo({ scale });
+    const along = (axis) => fixed[axis] + ((centre[axis] - fixed[axis]) * before) / scale;
+    network.moveTo({ scale, position: { x: along("x"), y: along("y") } });
     setZoomed(true);
+  }
+
+  function middleOfWhatIsSeen() {
+    const { left, right, top, bottom } = holder.getBoundingClientRect();
+    return within({ clientX: (left + right) / 2, clientY: (Math.max(top, 0) + Math.min(bottom, innerHeight)) / 2 });
+  }
+
+  function scrollToSought() {
+    anchor.style.top = `${network.canvasToDOM(nodes.get(scene.sought)).y}px`;
+    anchor.scrollIntoView({ block: "center" });
   }
 
   function create() {
@@ -94,17 +141,17 @@
       const target = targetAt(pointer.DOM);
       if (target) window.sparehost.go(target.href);
     });
-    holder.addEventListener("mousemove", (event) => {
-      const target = targetAt({ x: event.offsetX, y: event.offsetY });
-      holder.style.cursor = target ? "pointer" : "";
-      holder.title = target?.text ?? "";
-    });
+    holder.append(tooltip, anchor);
+    // A finger cannot hover, and its tap opens the host's page.
+    holder.addEventListener("pointermove", (event) => pointAt(event.pointerType === "touch" || event.buttons ? null : event));
+    for (const type of ["pointerleave", "pointerdown"]) holder.addEventListener(type, pointAway);
     // vis-network would swallow the wheel, and with it the page's scrolling.
     const onWheel = (event) => {
       event.stopPropagation();
       if (!event.ctrlKey) return;
       event.preventDefault();
-      zoom(event.deltaY < 0 ? 1.1 : 0.9);
+      // A touchpad sends many small steps, and a wheel a few large ones.
+      zoom(Math.exp(-Math.max(-15, Math.min(event.deltaY, 15)) / 100), within(event));
     };
     holder.addEventListener("wheel", onWheel, { capture: true, passive: false });
     window.sparehost.graph = { network, nodes, edges };
@@ -118,7 +165,7 @@
 
   function coloured(node) {
     const colour = { border: palette[node.tone], background: palette[node.hollow ? "surface" : node.tone] };
-    return { ...node, label: undefined, color: { ...colour, hover: colour } };
+    return { ...node, label: undefined, title: undefined, tip: node.title, color: { ...colour, highlight: colour } };
   }
 
   function draw(place) {
@@ -131,9 +178,13 @@
     scene = JSON.parse(source);
     if (!network) create();
     replace(nodes, scene.nodes.map(coloured));
-    replace(edges, scene.edges.map((edge) => ({ ...edge, color: { color: palette[edge.tone], hover: palette.text } })));
+    replace(edges, scene.edges.map((edge) => ({ ...edge, color: { color: palette[edge.tone], highlight: palette.text } })));
+    const stays = !moved && before.view === scene.view;
     if (zoomed && before.view === scene.view) network.redraw();
     else fit();
+    pointAt(stays ? pointer : null);
+    anchor.className = scene.sought ? "sought" : "";
+    if (scene.sought && (!stays || before.sought !== scene.sought)) scrollToSought();
   }
 
   function update() {
@@ -153,5 +204,8 @@
   addEventListener("themechange", update);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", update);
   addEventListener("resize", () => holder.isConnected && !zoomed && fit());
-  document.addEventListener("click", ({ target }) => target.dataset?.zoom && network && zoom(Number(target.dataset.zoom)));
+  addEventListener("scroll", pointAway);
+  document.addEventListener("click", ({ target }) => {
+    if (target.dataset?.zoom && network) zoom(Number(target.dataset.zoom), middleOfWhatIsSeen());
+  });
 })();

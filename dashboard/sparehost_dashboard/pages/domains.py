@@ -1,11 +1,12 @@
 """The failure domains: all of them, and each by itself."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from dash import html
 from dash.development.base_component import Component
 
-from sparehost.report.report import Domain, Status
+from sparehost.report.report import Domain, Spare, Status
 from sparehost.text import counted, shortened
 from sparehost_dashboard import risks
 from sparehost_dashboard import widgets as ui
@@ -55,8 +56,14 @@ def one(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     shown, pager = ui.paged(view, spares, _SPARES_ON_A_PAGE, "spares", "spares")
     labels = " and ".join(f"{key}={value}" for key, value in domain.labels.items())
     what_if = ui.button("What if it fails?", url("what-if", domain=name)) if domain.hosts else None
+    down = _down(snapshot, domain)
     tiles = [
-        ui.tile("Hosts", f"{len(domain.hosts):,}", f"with {counted(domain.vms, 'VM')}"),
+        ui.tile(
+            "Hosts",
+            f"{len(domain.hosts):,}",
+            f"with {counted(domain.vms, 'VM')}",
+            down and html.B(f"{down:,} down", className="alarm"),
+        ),
         ui.tile("Spares ready", f"{sum(spare.ready for spare in spares):,} of {len(spares):,}", "in this domain"),
         ui.tile("Weight", _weight(domain), "sets its share of a partition's spares"),
         ui.tile(
@@ -67,9 +74,7 @@ def one(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     ]
     sections = [
         ui.heading(name, f"The hosts with {labels}.", above="Failure domain", aside=what_if),
-        ui.card("Unavailable, so it gets no spares", html.P(domain.unavailable), kind="problem pending")
-        if domain.unavailable
-        else None,
+        _unavailable(name, domain.unavailable, spares) if domain.unavailable else None,
         html.Div(tiles, className="tiles"),
         ui.card(
             "Spares",
@@ -79,6 +84,31 @@ def one(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         _hosts(snapshot, domain, view),
     ]
     return Page(f"Domain {name}", sections)
+
+
+def _unavailable(name: str, reason: str, spares: Sequence[Spare]) -> Component:
+    meaning = (
+        "This is an operator's setting, and not a failure. sparehost picks no new spare here, "
+        "and its drains send VMs here last. It disables no host, so Nova still places new VMs here."
+    )
+    todo = "Nothing, while its hosts keep running."
+    if spares:
+        todo = (
+            f"It still has {counted(len(spares), 'spare')}. {agreeing(len(spares), 'That', 'Each')} stays until "
+            "its replacement is ready. If sparehost does not drain, empty the replacement yourself: "
+            "the spare's partition shows which host that is."
+        )
+    before_work = " Before you switch off a host, move its VMs away with `sparehost maintain HOST`."
+    lifting = [
+        *ui.advice("Remove `unavailable` from the entry "),
+        html.Code(name),
+        *ui.advice(
+            " of `failureDomains` in the exporter's configuration, and restart the exporter. With Helm, "
+            "that is `config.failureDomains`, and as a flag --failure-domains. Spares do not move back by themselves."
+        ),
+    ]
+    facts = ui.facts(Reason=reason, What_it_means=meaning, What_to_do=ui.advice(todo + before_work), To_lift_it=lifting)
+    return ui.card("Marked as unavailable, so it gets no new spares", facts, kind="problem pending")
 
 
 def _summary(snapshot: Snapshot) -> str:
@@ -91,19 +121,26 @@ def _summary(snapshot: Snapshot) -> str:
     return f"{text} {counted(outside, 'host')} {agreeing(outside, 'is', 'are')} in no domain." if outside > 0 else text
 
 
+def _down(snapshot: Snapshot, domain: Domain) -> int:
+    return sum(snapshot.hosts[name].is_down for name in domain.hosts if name in snapshot.hosts)
+
+
 def _weight(domain: Domain) -> str:
     return "by host count" if domain.weight is None else f"{domain.weight:g}"
 
 
 def _domains(snapshot: Snapshot, view: View, misplaced: Counter[str | None]) -> Component:
-    def worst(item: tuple[str, Domain]) -> tuple[int, bool, int, str]:
+    def worst(item: tuple[str, Domain]) -> tuple[int, int, bool, int, str]:
         name, domain = item
-        return -misplaced[name], not domain.unavailable, -len(domain.self_reliant), name
+        return -_down(snapshot, domain), -misplaced[name], not domain.unavailable, -len(domain.self_reliant), name
 
     def row(name: str, domain: Domain) -> Row:
         notes: list[Content] = []
+        if down := _down(snapshot, domain):
+            notes.append(html.P(ui.pill(f"{counted(down, 'host')} down", Status.DOWN)))
         if domain.unavailable:
-            notes.append(html.P([ui.pill("unavailable", Status.PENDING), " ", domain.unavailable]))
+            more = html.A("What to do", href=url("domain", name=name))
+            notes.append(html.P([ui.pill("unavailable", Status.PENDING), " ", domain.unavailable, " ", more]))
         if misplaced[name]:
             notes.append(html.P(counted(misplaced[name], "misplaced spare"), className="alarm"))
         if domain.self_reliant:

@@ -7,6 +7,7 @@ from dash import html
 from dash.development.base_component import Component
 
 from sparehost.model.reservation import Phase
+from sparehost.report.activity import Event
 from sparehost.report.report import BookingReport, BookingState, Drain, Spare, Status
 from sparehost.text import counted, listed
 from sparehost_dashboard import maintenance
@@ -38,7 +39,7 @@ _BOOKING_COLUMNS = (
     Column("Hosts", "prose"),
 )
 _MOST_DRAINS, _MOST_SHARERS = 8, 8
-_BY_HAND = "sparehost does not drain it. To change that, run it with --hold and --drain."
+_BY_HAND = "sparehost does not drain it, so migrate its VMs yourself, or run the exporter with --hold and --drain."
 
 
 def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
@@ -46,13 +47,16 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     lead = f"{ready:,} of {counted(len(snapshot.spares), 'spare')} could take the VMs of a failed host now."
     if not snapshot.wants_spares:
         lead = f"{NO_SPARES_WANTED} {lead}" if snapshot.spares else NO_SPARES_WANTED
+    breakages = snapshot.setbacks.breakages
     sections = [
         ui.heading("Spares", as_known(lead, reading.stale)),
         maintenance.fleet_card(reading, snapshot, view),
         booking_card(reading, snapshot, snapshot.bookings, view),
         _flapping(reading, snapshot, view),
-        _breakages(reading, snapshot, view),
-        _spares(reading, snapshot, view) if snapshot.wants_spares or snapshot.spares else None,
+        ui.card("Spares that broke recently", *_breakages(reading, snapshot, view, breakages))
+        if breakages and view["only"] != "broken"
+        else None,
+        _spares(reading, snapshot, view) if snapshot.wants_spares or snapshot.spares or view["only"] else None,
     ]
     return Page("Spares", sections)
 
@@ -73,26 +77,60 @@ def _flapping(reading: Reading, snapshot: Snapshot, view: View) -> Component | N
     return ui.card("Flapping hosts", why, ui.table(columns, rows, "flapping"), pager, kind="problem pending")
 
 
-def _breakages(reading: Reading, snapshot: Snapshot, view: View) -> Component | None:
-    if not snapshot.setbacks.breakages:
-        return None
-    shown, pager = ui.paged(view, snapshot.setbacks.breakages, _SETBACKS_ON_A_PAGE, "breakages", "broken")
-    return ui.card("Spares that broke recently", ui.event_list(shown, reading.now), pager)
+def _breakages(reading: Reading, snapshot: Snapshot, view: View, breakages: Sequence[Event]) -> list[Content]:
+    def row(event: Event) -> Row:
+        partition = ui.partition_link(event.partition) if event.partition else None
+        when, replacement = ui.ago(reading.now, event.time), _replacement(snapshot, event)
+        return Row([_host_now(snapshot, event.host or ""), when, event.cause, partition, replacement])
+
+    shown, pager = ui.paged(view, breakages, _SETBACKS_ON_A_PAGE, "breakages", "broken")
+    columns = [Column("Broken spare"), Column("Broke", "tight"), Column("Why", "prose"), Column("Partition")]
+    return [ui.table([*columns, Column("Replacement", "prose")], map(row, shown), "breakages"), pager]
+
+
+def _host_now(snapshot: Snapshot, name: str) -> list[Content]:
+    verdict = snapshot.hosts.get(name)
+    return [ui.host_link(name), " ", ui.badge(verdict) if verdict and verdict.is_down else None]
+
+
+def _replacement(snapshot: Snapshot, breakage: Event) -> Content:
+    if name := snapshot.setbacks.replacements.get(breakage.id):
+        spare = snapshot.spares.get(name)
+        state = html.P(_readiness(spare, "Not ready")) if spare else ui.soft("It is no longer a spare.")
+        return [html.P("Itself, after it recovered" if name == breakage.host else ui.host_link(name)), state]
+    if breakage.partition is None:
+        return "not known"
+    if (partition := snapshot.partitions.get(breakage.partition)) is None:
+        return "None, because its partition no longer exists."
+    ready = counted(sum(s.ready for s in snapshot.spares.values() if s.partition == partition.id), "ready spare")
+    return f"No new spare so far. Its partition has {ready}, and wants {partition.wanted_spares:,}."
 
 
 def _spares(reading: Reading, snapshot: Snapshot, view: View) -> Component:
+    def zones_of(kind: str) -> dict[str, str]:
+        """By host. A broken spare leaves the store within seconds, so its event stands in for it."""
+        stored = {spare.host: spare.zone for spare in snapshot.spares.values() if not kind or _FILTERS[kind](spare)}
+        gone = snapshot.setbacks.breakages if kind == "broken" else ()
+        return {event.host: event.zone for event in gone if event.host} | stored
+
     zone, only = view.choice("zone", snapshot.zones), view.choice("only", _FILTERS)
-    in_zone = [spare for spare in snapshot.spares.values() if zone in ("", spare.zone)]
     of_kind = [spare for spare in snapshot.spares.values() if not only or _FILTERS[only](spare)]
     chosen = sorted((spare for spare in of_kind if zone in ("", spare.zone)), key=worst_first)
+    breakages = [event for event in snapshot.setbacks.breakages if only == "broken" and zone in ("", event.zone)]
     shown, pager = ui.paged(view, chosen, _SPARES_ON_A_PAGE, "spares")
-    zones = Counter(spare.zone for spare in of_kind)
+    zones = Counter(zones_of(only).values())
     return ui.card(
-        "Stored spares",
-        ui.chips(view, "only", ((name, sum(map(matches, in_zone))) for name, matches in _FILTERS.items())),
+        "Broken spares" if only == "broken" else "Stored spares",
+        ui.chips(
+            view, "only", ((kind, sum(zone in ("", own) for own in zones_of(kind).values())) for kind in _FILTERS)
+        ),
         ui.chips(view, "zone", ((name, zones[name]) for name in snapshot.zones)),
-        spare_table(shown, snapshot, reading.now, with_partitions=True) if shown else ui.note("No spare matches."),
+        *(_breakages(reading, snapshot, view, breakages) if breakages else ()),
+        html.H3("Still stored") if breakages and shown else None,
+        spare_table(shown, snapshot, reading.now, with_partitions=True) if shown else None,
+        None if shown or breakages else ui.note("No spare matches."),
         pager,
+        kind="sought" if only == "broken" else "",
     )
 
 
@@ -103,7 +141,7 @@ def worst_first(spare: Spare) -> tuple[bool, bool, bool, str]:
 def spare_table(spares: Sequence[Spare], snapshot: Snapshot, now: float, *, with_partitions: bool = False) -> Component:
     """A column that would be empty is left out."""
     columns: list[tuple[Column, list[Content]]] = [
-        (Column("Spare"), [ui.host_link(s.host) for s in spares]),
+        (Column("Spare"), [_host_now(snapshot, s.host) for s in spares]),
         (
             Column("Partition"),
             [ui.partition_link(s.partition) if with_partitions and s.partition else None for s in spares],
@@ -130,12 +168,12 @@ def sharer_links(names: Sequence[str], snapshot: Snapshot) -> list[Content]:
     return [*links, f" and {rest:,} more"] if rest > 0 else links
 
 
-def _readiness(spare: Spare) -> Component:
+def _readiness(spare: Spare, no: str = "No") -> Component:
     if spare.ready:
         return ui.pill("ready, but surplus" if spare.surplus else "ready", Status.PROTECTED)
     if spare.needed_by:
-        return html.Span(["No, it is kept for ", ui.host_link(spare.needed_by)])
-    return html.Span(f"No, it still runs {counted(spare.vms, 'VM')}" if spare.vms else "No")
+        return html.Span([f"{no}, it is kept for ", ui.host_link(spare.needed_by)])
+    return html.Span(f"{no}, it still runs {counted(spare.vms, 'VM')}" if spare.vms else no)
 
 
 def _note(spare: Spare) -> Content:
@@ -224,4 +262,8 @@ def _where(drain: Drain) -> Component:
 
 
 def _progress(drain: Drain) -> Component:
-    return html.Span(drain.progress) if drain.progress else html.Span(ui.advice(_BY_HAND), className="soft")
+    if drain.progress:
+        return html.Span(drain.progress)
+    if drain.waits_for:
+        return html.Span(["Evacuate ", ui.host_link(drain.waits_for), " first, because its VMs may need the room."])
+    return html.Span(ui.advice(_BY_HAND), className="soft")

@@ -85,7 +85,7 @@ def test_a_failed_spare_shows_as_broken_and_leaves_the_list_of_spares(visitor):
     spare = page.locator(".spares").get_by_role("link", name="az3-gen-21")
     expect(spare).to_be_visible()
     inject(page, "Fail a spare", "az3-gen-21")
-    expect(page.locator(".events")).to_contain_text("az3-gen-21 reservation active → broken")
+    expect(page.locator(".breakages")).to_contain_text("az3-gen-21")
     expect(spare).to_have_count(0)
     inject(page, "Recover a host", "az3-gen-21")
     expect(page.locator("#fault-result")).to_contain_text("az3-gen-21 is up")

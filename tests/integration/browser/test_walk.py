@@ -120,7 +120,7 @@ def test_names_from_the_cloud_stay_text(visitor, exporter):
         assert page.locator("img, a[href^='//']").count() == 0
     page = visitor.open(f"graph?{urlencode({'zone': MARKUP})}")
     page.locator("#graph").hover(position=visitor.point_at(MARKUP))
-    expect(page.locator(".vis-tooltip")).to_contain_text(MARKUP)
+    expect(page.locator("[role=tooltip]")).to_contain_text(MARKUP)
     assert page.locator("img, a[href^='//']").count() == 0
 
 

@@ -37,7 +37,7 @@ def with_snapshot(reading, **changes):
         ("", "1 misplaced spare c-spare"),
         ("domains", "r1 3 2 1 by host count No ready spare outside it: a1 , a2"),
         ("domains", "r2 2 3 0 2.5"),
-        ("domains", "unavailable Flooded. 1 misplaced spare"),
+        ("domains", "unavailable Flooded. What to do 1 misplaced spare"),
         ("domains?q=mars", "No domain matches 'mars'"),
         ("domain?name=r11", "Did you mean r1 ?"),
         ("domain?name=r1", "1 , all in this domain"),
@@ -164,7 +164,7 @@ def test_a_spare_that_keeps_failing_shows_as_broken_and_then_as_flapping(start, 
         exporter.until(lambda state=state: exporter.api("hosts")[spare]["state"] == state)
     exporter.until(lambda: f"1 flapping host {spare}" in plainly(feed.read(), ""))
     assert "Spares that broke recently" in (page := plainly(feed.read(), "spares"))
-    assert f"{spare} reservation active → broken The host is down." in page
+    assert f"Replacement {spare} down" in page and "ago The host is down." in page
     assert "It keeps failing" in said(feed.read(), url("host", name=spare))
 
 
