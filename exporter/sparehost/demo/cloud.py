@@ -9,13 +9,15 @@ from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from sparehost.demo.scenario import GROUPS, Layout
+from sparehost.demo.scenario import GROUPS, PROJECTS, Layout
 from sparehost.errors import ConflictError
 from sparehost.model.fleet import VM, Flavor, Fleet, HostState, VMState
+from sparehost.model.names import named_vm
 from sparehost.model.reservation import Phase, Reservation
 from sparehost.model.units import MIB
 from sparehost.model.vms import not_evacuable
-from sparehost.ports.inbox import DrainNews, Inbox
+from sparehost.moves.drain_progress import CATCHING_UP, draining, paused
+from sparehost.ports.inbox import Inbox
 from sparehost.ports.store import ReservationStore
 from sparehost.report.report import Drain, Status
 from sparehost.verdict.judge import Judgement
@@ -64,7 +66,7 @@ class DemoCloud:
         """Reports the failure as a real drain would."""
         with self._lock:
             cause = "A VM could not be migrated in 3 attempts: the demo's Nova refused on purpose."
-            self._inbox.news = DrainNews(failed={**self._inbox.news.failed, spare: cause})
+            self._inbox.news = replace(self._inbox.news, failed={**self._inbox.news.failed, spare: cause})
 
     def tick(self, judgement: Judgement | None) -> None:
         if judgement is None:
@@ -76,12 +78,11 @@ class DemoCloud:
         with self._lock:
             self._churn(stored)
             self._flap_on()
-            draining = {host for host, reservation in stored.items() if reservation.phase is Phase.DESIGNATED}
-            failed = {spare: cause for spare, cause in self._inbox.news.failed.items() if spare in draining}
-            self._inbox.news = DrainNews(failed=failed)
-            for drain in report.drains:
-                if drain.spare in draining and drain.spare not in failed:
-                    self._drain(drain, stored)
+            designated = {host for host, reservation in stored.items() if reservation.phase is Phase.DESIGNATED}
+            failed = {spare: cause for spare, cause in self._inbox.news.failed.items() if spare in designated}
+            drains = [drain for drain in report.drains if drain.spare in designated and drain.spare not in failed]
+            progress = {drain.spare: self._drain(drain, stored) for drain in drains}
+            self._inbox.news = replace(self._inbox.news, failed=failed, progress=progress)
         for name, landing in down.items():
             if self._ticks_down[name] <= TICKS_BEFORE_EVACUATION or self._fleet.hosts[name].state is not HostState.DOWN:
                 continue
@@ -93,7 +94,7 @@ class DemoCloud:
                 self._evacuate_onto_spare(name, stored[landing], ignored)
 
     def _build(self) -> Fleet:
-        return Fleet.of(self._layout.hosts.values(), self._layout.vms.values(), GROUPS)
+        return replace(Fleet.of(self._layout.hosts.values(), self._layout.vms.values(), GROUPS), project_names=PROJECTS)
 
     def _put(self, host: str, state: HostState) -> None:
         with self.changing() as layout:
@@ -119,16 +120,17 @@ class DemoCloud:
             elif self._room(host, size) > fleet.hosts[host].capacity["memory"] // 3:
                 layout.boot(host, size)
 
-    def _drain(self, drain: Drain, reserved: Collection[str]) -> None:
-        """Makes one of the report's migrations, which keep within the limits of the pools."""
-        if self._fleet.hosts[drain.spare].state is not HostState.UP:
-            return
+    def _drain(self, drain: Drain, reserved: Collection[str]) -> str:
+        """Makes one of the report's migrations, which keep within the limits of the pools. Returns the progress."""
+        if (state := self._fleet.hosts[drain.spare].state) is not HostState.UP:
+            return paused(f"{drain.spare} is {state}")
         vms = {vm.id: vm for vm in self._fleet.vms[drain.spare]}
         for migration in drain.migrations:
             vm, host = vms.get(migration.vm), migration.to
             if vm and host not in reserved and self._can_take(host, vm):
                 self._move(vm, host)
-                return
+                return draining(len(vms) - 1, f"VM {named_vm(vm)} has just moved to {host}")
+        return paused(drain.obstacle) if drain.obstacle else CATCHING_UP
 
     def _evacuate_onto_spare(self, host: str, spare: Reservation, ignored: Collection[str]) -> None:
         if spare.phase is Phase.ACTIVE:

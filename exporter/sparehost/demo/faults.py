@@ -9,6 +9,7 @@ from sparehost.demo.scenario import flavor
 from sparehost.errors import InputError, SchedulerError
 from sparehost.fit.builtin import BuiltinScheduler
 from sparehost.model.fleet import RACK_LABEL, Fleet, HostState
+from sparehost.model.names import named_vm
 from sparehost.ports.scheduler import Answers, Progress
 from sparehost.ports.store import ReservationStore
 from sparehost.report.activity import Fault, FaultKind, FaultResult
@@ -113,7 +114,7 @@ class Faults:
                 raise InputError(f"no VM can boot on {host} right now")
             layout.hosts[host] = replace(layout.hosts[host], traits=layout.hosts[host].traits | {trait})
             vm = layout.boot(host, flavor("dongle.small", 2, 8, trait))
-        return f"VM {vm.id} has booted on {host}, and needs a device that only this host has."
+        return f"VM {named_vm(vm)} has booted on {host}, and needs a device that only this host has."
 
     def _delete_reservation(self, host: str) -> str:
         for reservation in self._store.reservations():

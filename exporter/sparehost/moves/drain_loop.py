@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sparehost.config.settings import Settings
 from sparehost.errors import SparehostError
 from sparehost.metrics.counters import Counters
+from sparehost.moves.drain_progress import paused
 from sparehost.moves.drainer import Drainer, Migrations
 from sparehost.moves.holds import Change, Holder
 from sparehost.moves.switches import unknown_zones
@@ -55,12 +56,13 @@ class DrainLoop:
     def tick(self, now: float) -> None:
         inbox, term = self._parts.inbox, self._parts.leadership.term()
         try:
-            inbox.news = DrainNews() if term is None else self._work(term, now)
+            news = DrainNews() if term is None else self._work(term, now)
         except SparehostError as error:
-            inbox.news = replace(inbox.news, problem=str(error))
+            news = _interrupted(inbox.news, str(error))
         except Exception as error:
             log.exception("Holding or draining failed because of a bug")
-            inbox.news = replace(inbox.news, problem=f"internal error: {error!r}")
+            news = _interrupted(inbox.news, f"internal error: {error!r}")
+        inbox.news = news
 
     def _work(self, term: int, now: float) -> DrainNews:
         parts, settings = self._parts, self._settings
@@ -104,3 +106,8 @@ class DrainLoop:
         if changed:
             self._parts.look_again()
         return problem
+
+
+def _interrupted(news: DrainNews, problem: str) -> DrainNews:
+    """The last sentences may say that VMs are moving, which we no longer know."""
+    return replace(news, problem=problem, progress=dict.fromkeys(news.progress, paused(f"of an error: {problem}")))

@@ -16,14 +16,16 @@ from sparehost.fit.drains import DrainPlanner
 from sparehost.fit.pools import PoolLimits
 from sparehost.metrics.counters import Counters
 from sparehost.model.fleet import VM
+from sparehost.model.names import named, named_vm, named_vms
 from sparehost.model.units import format_duration
+from sparehost.moves.drain_progress import draining, paused
 from sparehost.moves.pauses import source_that_is_back, spare_pauses
 from sparehost.moves.switches import covers
 from sparehost.ports.compute import Compute, Move, is_refusal
 from sparehost.ports.documents import load, pack
 from sparehost.ports.inbox import DrainNews, Inbox
 from sparehost.ports.store import StateStore
-from sparehost.report.report import Drain, Report
+from sparehost.report.report import Drain
 from sparehost.text import counted, listed
 from sparehost.verdict.drains import situation_of
 from sparehost.verdict.judge import Judgement
@@ -44,6 +46,8 @@ class RunningMigration(msgspec.Struct):
     after: int
     """The id of Nova's latest record for this VM before ours."""
     overdue: bool = False
+    name: str = ""
+    """The VM's, for the events."""
 
 
 class FailedMigration(msgspec.Struct):
@@ -75,14 +79,14 @@ class Migrations:
         self._document = load(state, key, _Document) or _Document()
         self.running, self.failures = self._document.running, self._document.failures
 
-    def start(self, vm: str, group: str | None, spare: str, to: str, now: float) -> bool:
+    def start(self, vm: str, group: str | None, spare: str, to: str, now: float, name: str = "") -> bool:
         """Returns False if the VM is busy or has left, which the report may not show yet."""
         server = self._nova.server(vm)
         if server is None or server.host != spare or server.task or server.state not in ("active", "paused", "stopped"):
             return False
         before = self._nova.latest_move(vm)
         # Stored first: a migration that nobody remembers would never be confirmed.
-        migration = RunningMigration(spare, to, group, now, before.id if before else 0)
+        migration = RunningMigration(spare, to, group, now, before.id if before else 0, name=name)
         self._state.save(self._key, pack(_Document({**self.running, vm: migration}, self.failures)))
         self.running[vm] = migration
         try:
@@ -125,7 +129,9 @@ class Migrations:
             self.failures.pop(vm, None)
             self._save()
             self._metrics.migrated(succeeded=True)
-            self._inbox.note(migration.spare, "VM migrated", f"VM {vm} has moved to {server.host}.")
+            self._inbox.note(
+                migration.spare, "VM migrated", f"VM {named(vm, migration.name)} has moved to {server.host}."
+            )
         elif move is not None and move.failed and not server.task:
             fault = f": {server.fault}" if server.fault else ""
             self._fail(vm, f"the migration's status in Nova is {move.status}{fault}", now)
@@ -148,7 +154,9 @@ class Migrations:
             )
         self._save()
         self._metrics.migrated(succeeded=False)
-        self._inbox.note(migration.spare, "migration failed", f"VM {vm} did not reach {migration.to}: {cause}")
+        self._inbox.note(
+            migration.spare, "migration failed", f"VM {named(vm, migration.name)} did not reach {migration.to}: {cause}"
+        )
 
     def _save(self) -> None:
         self._state.save(self._key, pack(self._document) if self.running or self.failures else None)
@@ -182,17 +190,17 @@ class Drainer:
         for drain in sorted(drains, key=lambda drain: drain.turn):
             zone = hosts[drain.spare].zone
             if pause := f"zone {zone} is frozen" if report.zones[zone].frozen else waiting.get(drain.spare):
-                progress[drain.spare] = f"The drain is paused because {pause}."
-            elif cause := self._reason_to_fail(report, drain):
+                progress[drain.spare] = paused(pause)
+            elif cause := self._reason_to_fail(judgement, drain):
                 failed[drain.spare] = cause
             elif pause := drain.obstacle or unheld.get(drain.spare) or self._reason_to_pause(judgement, drain):
-                progress[drain.spare] = f"The drain is paused because {pause}."
+                progress[drain.spare] = paused(pause)
             else:
                 self._start(judgement, drain, pools, now)
                 progress[drain.spare] = self._progress(drain)
                 if cause := self._reason_for_stall(judgement, drain):
                     since = stalled_since[drain.spare] = self._stalled_since.get(drain.spare, now)
-                    progress[drain.spare] = f"The drain is paused because {cause}."
+                    progress[drain.spare] = paused(cause)
                     if now - since > self._settings.move_timeout:
                         failed[drain.spare] = f"No VM has moved in {format_duration(now - since)} because {cause}."
         self._stalled_since = stalled_since
@@ -207,15 +215,17 @@ class Drainer:
             return f"nothing keeps new VMs off {drain.spare} yet"
         return source_that_is_back(judgement.report, drain.spare)
 
-    def _reason_to_fail(self, report: Report, drain: Drain) -> str | None:
+    def _reason_to_fail(self, judgement: Judgement, drain: Drain) -> str | None:
         """A drain that never began has done no harm. Its spare gives way to a better one, unless it is booked."""
+        report = judgement.report
         if drain.hopeless and (
             drain.spare in self._begun or any(spare.booking for spare in report.spares if spare.host == drain.spare)
         ):
             return f"The drain cannot finish because {drain.obstacle}."
         for vm, failure in self.migrations.failures.items():
             if failure.spare == drain.spare and (failure.final or len(failure.tried) >= self._settings.drain_attempts):
-                return f"VM {vm} could not be migrated in {counted(len(failure.tried), 'attempt')}: {failure.cause}"
+                [which] = named_vms([vm], judgement.links.fleet.vms[drain.spare])
+                return f"VM {which} could not be migrated in {counted(len(failure.tried), 'attempt')}: {failure.cause}"
         return None
 
     def _start(self, judgement: Judgement, drain: Drain, pools: PoolLimits, now: float) -> None:
@@ -231,7 +241,7 @@ class Drainer:
             # If the VM already takes room there, as after someone else's attempt, nobody has checked the pool's limits.
             if pools.allow(vm, judgement.links.index.position[home]):
                 try:
-                    self.migrations.start(vm.id, vm.group, drain.spare, home, now)
+                    self.migrations.start(vm.id, vm.group, drain.spare, home, now, vm.name)
                 finally:
                     self._unseen |= running
 
@@ -257,9 +267,10 @@ class Drainer:
         """Why nothing is moving although everything fits and --drain-concurrency allows another migration."""
         if self._is_at_its_limit() or any(m.spare == drain.spare for m in self.migrations.running.values()):
             return None
+        vms = judgement.links.fleet.vms[drain.spare]
         if drain.migrations:
-            return f"VM {drain.migrations[0].vm} is busy or is waiting for its next attempt"
-        return f"VM {judgement.links.fleet.vms[drain.spare][0].id} runs elsewhere, but still takes room on the spare"
+            return f"VM {named_vms([drain.migrations[0].vm], vms)[0]} is busy or is waiting for its next attempt"
+        return f"VM {named_vm(vms[0])} runs elsewhere, but still takes room on the spare"
 
     def _home(self, judgement: Judgement, drain: Drain, vm: VM, planned: str) -> str:
         """After a failure, try another host if there is one."""
@@ -273,6 +284,6 @@ class Drainer:
 
     def _progress(self, drain: Drain) -> str:
         running = self.migrations.running
-        moving = [f"VM {vm} to {m.to}" for vm, m in sorted(running.items()) if m.spare == drain.spare]
+        moving = [f"VM {named(vm, m.name)} to {m.to}" for vm, m in sorted(running.items()) if m.spare == drain.spare]
         doing = f"migrating {listed(moving, 2)}" if moving else "waiting for other migrations to finish"
-        return f"Draining, {counted(drain.vms, 'VM')} left: {doing}."
+        return draining(drain.vms, doing)
