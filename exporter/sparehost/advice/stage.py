@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from sparehost.advice.changes import changed
 from sparehost.advice.commands import commands
@@ -52,17 +52,8 @@ class Stage:
         pending = (*self.pending, *told)
         if _harms(self.judgement.report, after.report):
             return None
-        gain = Figures(
-            **{
-                name: new - old
-                for name, old, new in zip(
-                    Figures.__struct_fields__,
-                    astuple(figures(self.accepted.report)),
-                    astuple(figures(after.report)),
-                    strict=True,
-                )
-            }
-        )
+        old, new = asdict(figures(self.accepted.report)), asdict(figures(after.report))
+        gain = Figures(**{name: new[name] - old[name] for name in new})
         if max(gain.protected_vms, gain.recoverable_vms, -gain.violated_pools) <= 0:
             return Stage(self.start, self.stored, after, self.accepted, self.groups, pending)
         return Stage(self.start, self.stored, after, after, (*self.groups, self._group(pending, after.report, gain)))
@@ -78,7 +69,7 @@ class Stage:
             name
             for name, old in before.hosts.items()
             if (new := after.hosts[name]).vms - new.recoverable_vms < old.vms - old.recoverable_vms
-            or new.vms - new.protected_vms < old.vms - old.protected_vms
+            or (gain.protected_vms > 0 and new.vms - new.protected_vms < old.vms - old.protected_vms)
         )
         counts = [sum(isinstance(action, kind) for action in actions) for kind in (Set, Resume, Migrate, Add)]
         added = [action.name for action in self.actions if isinstance(action, Add)]
