@@ -3,7 +3,7 @@
 import contextlib
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self, TypeVar
 from urllib.parse import quote
@@ -21,6 +21,7 @@ from sparehost.text import without_credentials
 from sparehost.tls import client_context, no_tls
 
 LARGEST_REPLY = 256 << 20
+POLL_SECONDS = 0.2
 
 _T = TypeVar("_T")
 
@@ -92,6 +93,16 @@ class ExporterClient:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ExporterError(f"{self.shown_url} answered {status}, and not as a sparehost exporter does") from error
         raise ExporterError(message, status)
+
+
+def polled(ask: Callable[[], _T], is_ready: Callable[[_T], bool], seconds: float) -> _T:
+    """For what the exporter works out in the background. After `seconds` or Ctrl-C, the last answer is the result."""
+    deadline, answer = time.monotonic() + seconds, ask()
+    with contextlib.suppress(KeyboardInterrupt):
+        while not is_ready(answer) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+            answer = ask()
+    return answer
 
 
 def parse_url(text: str, service: str) -> httpx.URL:

@@ -11,7 +11,9 @@ from unittest import mock
 
 from msgspec.structs import replace
 
+from sparehost.api.adviser import Adviser
 from sparehost.metrics.counters import Method, MonitorMetrics
+from sparehost.metrics.headroom import HeadroomCollector
 from sparehost.model.fleet import RACK_LABEL
 from sparehost.model.maintenance import Maintenance
 from sparehost.model.policy import PoolRule
@@ -69,6 +71,8 @@ def exposition():
             rig.run_pass()
             rig.book("a1")
             MonitorMetrics(list(Method), rig.backends.metrics.registry)
+            (adviser := Adviser(rig.controller)).catch_up()
+            rig.backends.metrics.registry.register(HeadroomCollector(lambda: adviser.headroom(rig.controller.view)))
             return rig.controller.metrics().decode()
 
 

@@ -9,9 +9,10 @@ An interactive zsh runs comments as commands. So they all come before the first 
 
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from sparehost.model.fleet import Fleet, VMState
+from sparehost.model.names import named
 from sparehost.report.advice import Action, Add, Migrate, Resume, Set
 from sparehost.text import printable
 
@@ -32,14 +33,15 @@ def commands(actions: Sequence[Action], fleet: Fleet, added: Collection[str] = (
     comments: list[str] = []
     steps = [f': "${{{_variable(name)}:?set it to the name of the new host}}"' for name in targets]
     for action in actions:
-        comments.append(_describe(action, states))
+        state = states.get(action.vm) if isinstance(action, Migrate) else None
+        comments.append(describe(action, _quoted, state))
         if isinstance(action, Resume):
             steps += _resume(action)
         elif isinstance(action, Migrate):
             if action.source in held:  # A drain may have moved it since.
                 steps.append(_expect(action.vm, _HOST, _quoted(action.source)))
             to = f'"${_variable(action.to)}"' if action.to in new else _quoted(action.to)
-            steps += _migrate(action, to, states.get(action.vm))
+            steps += _migrate(action, to, state)
     comments += (f"First set {_variable(name)} to the real name of the host {_quoted(name)}." for name in targets)
     for name in sorted(held):
         if any(move.to == name for move in moves):
@@ -49,19 +51,20 @@ def commands(actions: Sequence[Action], fleet: Fleet, added: Collection[str] = (
     return (*(f"# {text}" for text in comments), *(f"{step} &&" for step in steps), *([_ENDING] if steps else []))
 
 
-def _describe(action: Action, states: Mapping[str, VMState]) -> str:
+def describe(action: Action, shown: Callable[[str], str] = str, state: VMState | None = None) -> str:
+    """Every name passes through `shown`. `state` is that of the action's VM, if it is known."""
     match action:
         case Set():
-            return f"Run sparehost with {_quoted(action.flag)} {_quoted(action.value)} from now on."
+            return f"Run sparehost with {shown(action.flag)} {shown(action.value)} from now on."
         case Add():
-            like, zone = _quoted(action.like), _quoted(action.zone)
-            return f"Add a host like {like} to zone {zone}. It is called {_quoted(action.name)} here."
+            like, zone = shown(action.like), shown(action.zone)
+            return f"Add a host like {like} to zone {zone}. It is called {shown(action.name)} here."
         case Resume():
             verb = _VERBS.get(action.state, "confirm the resize of")
-            return f"{verb.capitalize()} {_quoted(action.vm_name or action.vm)} on {_quoted(action.host)}."
+            return f"{verb.capitalize()} {shown(named(action.vm, action.vm_name))} on {shown(action.host)}."
         case Migrate():
-            cold = "It is stopped and stays so." if states.get(action.vm) is VMState.STOPPED else "This restarts it."
-            way = f"{_quoted(action.vm_name or action.vm)} from {_quoted(action.source)} to {_quoted(action.to)}"
+            cold = "It is stopped and stays so." if state is VMState.STOPPED else "If it is running, this restarts it."
+            way = f"{shown(named(action.vm, action.vm_name))} from {shown(action.source)} to {shown(action.to)}"
             return f"Migrate {way}." if action.live else f"Migrate {way}. {cold}"
 
 

@@ -20,6 +20,7 @@ from werkzeug.exceptions import (
     Unauthorized,
 )
 
+from sparehost.api.adviser import Adviser
 from sparehost.api.call import Call, Route, no_report
 from sparehost.api.forwarding import Forwarder
 from sparehost.api.openapi import describe_api
@@ -50,6 +51,7 @@ def create_app(
     inject: FaultInjector | None = None,
     forwarder: Forwarder | None = None,
     dispatcher: Dispatcher | None = None,
+    adviser: Adviser | None = None,
 ) -> flask.Flask:
     """With `inject`, as in the demo, the token guards that alone. Otherwise it guards the whole API."""
     if token_file is not None:
@@ -114,16 +116,18 @@ def create_app(
         response.headers["Cache-Control"] = "no-store"
         return response
 
-    what_if = WhatIfCache()
+    what_if, adviser = WhatIfCache(), adviser or Adviser(controller)
     for route in ROUTES:
         rule = PREFIX + re.sub(r"{(\w+)}", r"<path:\1>", route.path)
-        app.add_url_rule(rule, route.path, partial(_answer, controller, what_if, route))
+        app.add_url_rule(rule, route.path, partial(_answer, controller, what_if, adviser, route))
     if inject is not None:
         app.add_url_rule(PREFIX + FAULTS_PATH, FAULTS_PATH, partial(_inject, inject), methods=["POST"])
     return app
 
 
-def _answer(controller: Controller, what_if: WhatIfCache, route: Route, **from_path: str) -> flask.Response:
+def _answer(
+    controller: Controller, what_if: WhatIfCache, adviser: Adviser, route: Route, **from_path: str
+) -> flask.Response:
     for name in flask.request.args:
         if name not in route.query:
             raise BadRequest(f"unknown parameter {shortened(name, 40)!r}{suggestion(name, route.query)}")
@@ -132,7 +136,7 @@ def _answer(controller: Controller, what_if: WhatIfCache, route: Route, **from_p
     arguments = flask.request.args.copy()
     for name in from_path:
         arguments[name] = unquote(raw_path.partition(route.path.partition("{")[0])[2])
-    return _json(route.answer(Call(controller, controller.view, arguments, what_if)))
+    return _json(route.answer(Call(controller, controller.view, arguments, what_if, adviser)))
 
 
 def _require_token(token_file: Path | None, flag: str) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable
 
+from sparehost.api.adviser import Adviser
 from sparehost.api.whatif_cache import WhatIfCache
 from sparehost.control.controller import Controller, View
 from sparehost.errors import InputError
@@ -21,12 +22,18 @@ class Call(NamedTuple):
     arguments: MultiDict[str, str]
     """From the path and the query."""
     what_if: WhatIfCache
+    adviser: Adviser
 
     @property
     def judgement(self) -> Judgement:
         if self.view.judgement is None:
             raise ServiceUnavailable(no_report(self.controller, self.view))
         return self.view.judgement
+
+    @property
+    def view_with_report(self) -> View:
+        _ = self.judgement
+        return self.view
 
     def host(self, argument: str) -> str:
         name, hosts = self.required(argument), self.judgement.report.hosts

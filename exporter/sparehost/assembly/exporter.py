@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from sparehost import __version__
+from sparehost.api.adviser import Adviser
 from sparehost.api.app import FaultInjector, create_app
 from sparehost.api.forwarding import Forwarder
 from sparehost.assembly.cluster_and_cloud import watch_cluster, watch_commitments
@@ -28,6 +29,7 @@ from sparehost.control.controller import Controller
 from sparehost.control.threads import Loops
 from sparehost.errors import ClusterError, SetupError, SparehostError
 from sparehost.metrics.counters import Counters, Method, MonitorMetrics
+from sparehost.metrics.headroom import HeadroomCollector
 from sparehost.moves.dispatch import Dispatcher
 from sparehost.moves.drain_loop import DrainLoop
 from sparehost.moves.switches import check_switches, touches_nova
@@ -86,8 +88,10 @@ def serve(
     """Runs the threads and the HTTP server, and yields the URL."""
     loops = Loops(controller, drains)
     forwarder = Forwarder(backends.leadership.leader_url, settings)
-    app = create_app(controller, loops.are_alive, settings.api_token_file, inject, forwarder, dispatcher)
-    with serving(app, settings.listen or EXPORTER_ADDRESS, settings) as url:
+    adviser = Adviser(controller, backends.clock)
+    backends.metrics.registry.register(HeadroomCollector(lambda: adviser.headroom(controller.view)))
+    app = create_app(controller, loops.are_alive, settings.api_token_file, inject, forwarder, dispatcher, adviser)
+    with serving(app, settings.listen or EXPORTER_ADDRESS, settings) as url, ExitStack() as threads:
         parts = (
             f"inventory {backends.inventory.name}, scheduler {backends.scheduler.name}, store {backends.source.name}"
         )
@@ -96,6 +100,7 @@ def serve(
         reachable = re.sub(r"//(0\.0\.0\.0|\[::\]):", lambda _: f"//{socket.gethostname()}:", url)
         backends.leadership.advertise(settings.advertise_url or reachable)
         loops.start()
+        _keep_running("advice", adviser.run, threads)
         try:
             yield url
         finally:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from sparehost.cli.folding import print_commands
 from sparehost.cli.plan_masakari import masakari_lines
 from sparehost.cli.terminal import MOST_NAMES, RECOVERY_STYLES, STYLES, Terminal, grouped
 from sparehost.report.details import HostDetail, Outcome, VMDetail
@@ -30,6 +31,9 @@ def print_explanation(detail: HostDetail, notes: Sequence[str], *, show_all: boo
     out.say()
     out.section("Where its VMs would go", _places(out, detail), MOST_PLACES)
     out.section("What would fix it", [detail.remedy] if detail.remedy else [])
+    if not all(line.startswith("#") for line in detail.commands):
+        print_commands(out, detail.commands)
+        out.say()
     if any(step.outcome is not Outcome.SKIPPED for step in detail.steps):
         out.say("The five steps to a spare", "bold")
         for step in detail.steps:

@@ -24,6 +24,7 @@ from sparehost.report.whatif import Simulation, Sizing, WorstCases
 from sparehost.text import counted, listed, suggestion
 
 if TYPE_CHECKING:
+    from sparehost.report.details import HostDetail
     from sparehost.verdict.judge import Judgement
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 CHECK_FAILED = 3
 SIMULATION_TIMEOUT = 60
 QUIET_SECONDS = 0.5
+ADVICE_SECONDS = 5.0
+"""How long `explain` looks for a concrete remedy."""
 
 
 @click.command()
@@ -59,7 +62,7 @@ def plan(settings: Settings, files: tuple[Path, ...], check: bool, check_recover
       sparehost plan dump.json --output json --check
       sparehost plan --kubeconfig ~/.kube/config --scheduler builtin
     """
-    report = _plan_once(settings, files)[0].report
+    report = plan_once(settings, files)[0].report
     if settings.output is Output.JSON:
         print_json(report)
     else:
@@ -90,18 +93,19 @@ def explain(settings: Settings, host: str, files: tuple[Path, ...], show_all: bo
     from sparehost.cli.explanation import print_explanation
 
     if settings.exporter and not files:
-        from sparehost.client import ExporterClient
+        from sparehost.client import ExporterClient, polled
 
         client = ExporterClient.of(settings)
-        detail = client.host(host)
-        notes = [problem.message for problem in client.get("status", ExporterStatus).problems]
+        stale = (status := client.get("status", ExporterStatus)).stale
+        detail = polled(lambda: client.host(host), lambda own: stale or not own.advice_pending, ADVICE_SECONDS)
+        notes = [problem.message for problem in status.problems]
     else:
         from sparehost.verdict.story import tell
 
-        judgement, stored = _plan_once(settings, files)
+        judgement, stored = plan_once(settings, files)
         if host not in judgement.report.hosts:
             raise InputError(f"there is no host named {host!r}{suggestion(host, judgement.report.hosts)}")
-        detail = tell(judgement, host)
+        detail = _with_concrete_remedy(tell(judgement, host), judgement)
         notes = _not_stored_yet(host, judgement.cover.stored, stored)
     if settings.output is Output.JSON:
         print_json(detail)
@@ -154,12 +158,7 @@ def simulate(
     if remote := bool(settings.exporter and not files):
         from sparehost.client import ExporterClient
 
-        flagged = flagged_settings()
-        if ignored := [name for name in options.PASS_INPUTS if name in flagged]:
-            raise InputError(
-                f"the exporter uses its own settings, so {OPTIONS[ignored[0]].flag} would do nothing; "
-                "use --try-ratio and --try-minimum to ask it about others"
-            )
+        refuse_own_settings("use --try-ratio and --try-minimum to ask it about others")
         client = ExporterClient.of(settings, SIMULATION_TIMEOUT)
         failures: dict[str, Any] = {"fail": hosts, "domain": domains}
         simulation = client.get("whatif", Simulation, **failures)
@@ -173,7 +172,7 @@ def simulate(
         from sparehost.whatif.sizing import size_up
         from sparehost.whatif.worst import worst_cases
 
-        judgement, stored = _plan_once(settings, files)
+        judgement, stored = plan_once(settings, files)
         simulator, report = Simulator(judgement), judgement.report
         simulation = simulator.fail(hosts, domains)
         worst = worst_cases(simulator) if wants_worst else None
@@ -191,6 +190,23 @@ def simulate(
         out.say(f"This answer {basis}. Nothing was changed.", "dim")
 
 
+def refuse_own_settings(hint: str) -> None:
+    """For a command that asks an exporter."""
+    flagged = flagged_settings()
+    if ignored := [OPTIONS[name].flag for name in options.PASS_INPUTS if name in flagged]:
+        raise InputError(f"the exporter uses its own settings, so {ignored[0]} would do nothing; {hint}")
+
+
+def _with_concrete_remedy(detail: "HostDetail", judgement: "Judgement") -> "HostDetail":
+    from sparehost.advice.advise import Wish, advise
+    from sparehost.advice.for_host import goal_for, with_advice
+
+    if (goal := goal_for(judgement.report, detail.name)) is None:
+        return detail
+    deadline = time.monotonic() + ADVICE_SECONDS
+    return with_advice(detail, advise(judgement, Wish(goal), lambda _: time.monotonic() < deadline))
+
+
 def _recovery_faults(report: Report) -> Iterator[str]:
     worst_first = sorted(report.hosts.items(), key=lambda item: -len(item[1].unplaced_vms))
     if short := [name for name, verdict in worst_first if verdict.recovery is Recovery.SHORT]:
@@ -201,7 +217,7 @@ def _recovery_faults(report: Report) -> Iterator[str]:
         yield report.frozen
 
 
-def _plan_once(settings: Settings, files: tuple[Path, ...]) -> tuple["Judgement", Sequence[Reservation]]:
+def plan_once(settings: Settings, files: tuple[Path, ...]) -> tuple["Judgement", Sequence[Reservation]]:
     """Also returns the reservations that are stored today."""
     from sparehost.assembly.connections import Connections
     from sparehost.assembly.one_pass import collector_paused, read_inputs, run_pass

@@ -23,6 +23,8 @@ def print_summary(out: Terminal, report: Report) -> None:
         out.say(question, "bold")
         for line in lines:
             out.indented(line)
+    if hint := _where_to_go_on(report):
+        out.say(hint)
     if not (report.wants_spares or report.spares):
         out.say("The settings ask for no spares, so nothing is reserved and no VM moves.")
     if slots := report.total.slots:
@@ -34,6 +36,14 @@ def print_summary(out: Terminal, report: Report) -> None:
     for warning in report.warnings:
         out.say(warning, "bold yellow")
     out.say()
+
+
+def _where_to_go_on(report: Report) -> str | None:
+    if report.total.unplaced_vms or any(pool.violated for pool in report.pools.values()):
+        return "`sparehost advise` finds the cheapest way to fix what is wrong."
+    if report.wants_spares and report.after_drains.protected_vms < report.total.judged_vms:
+        return "`sparehost advise --goal protection` finds the cheapest way to protect the rest."
+    return None
 
 
 def _today(report: Report) -> Iterator[Text]:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 STEPS = {1: "Discover rescue links", 2: "Group", 3: "Separate", 4: "Pick", 5: "Make ready"}
 
 
+TO_PROTECTION = "`sparehost advise --goal protection` finds the cheapest way to a spare."
+
+
 class Reason(StrEnum):
     HOST_DATA_MISSING = "host-data-missing"
     VM_REJECTED = "vm-rejected"
@@ -72,8 +75,8 @@ REASONS = {
         "The hosts that accept its VMs are too small",
         "A spare must be as large as the host, and have room for all its VMs together.",
         "Compare the host's capacity and load with the most similar host. Include the overcommit ratios.",
-        "Add a second host of this size, or give the hosts the same overcommit ratios. "
-        "If the host is overloaded, migrate VMs off it.",
+        "Give the hosts the same overcommit ratios. If the host is overloaded, migrate VMs off it. "
+        f"Otherwise it may need a second host of this size. {TO_PROTECTION}",
     ),
     Reason.ONE_WAY_LINKS: Advice(
         2,
@@ -81,7 +84,7 @@ REASONS = {
         "Other hosts could take its VMs, but it could not take theirs. "
         "Hosts share a spare only if both directions work.",
         "Run `sparehost explain HOST` to see which VM of the other host does not fit here, or how the sizes differ.",
-        "Add an empty host of the same size and kind, or give this host what the other host's VMs need.",
+        f"Give this host what the other host's VMs need. {TO_PROTECTION}",
     ),
     Reason.NOT_RECRUITED: Advice(
         2,
@@ -102,8 +105,7 @@ REASONS = {
         "The only host that it matches is in another partition",
         "A host can be in only one partition. Moving the matching host would have left another host alone.",
         "Run `sparehost explain HOST` to see the matching host and its partition.",
-        "Add an empty host of the same size and kind, "
-        "or remove the difference that keeps this host out of that partition.",
+        f"Remove the difference that keeps this host out of that partition. {TO_PROTECTION}",
     ),
     Reason.NO_ELIGIBLE_SPARE: Advice(
         4,
@@ -111,8 +113,8 @@ REASONS = {
         "Each member runs a VM that cannot be migrated, recently failed to drain, is in an unavailable domain "
         "or has the rule `spare: never`. Or the settings ask for no spare.",
         "Run `sparehost explain HOST` to see why no member was picked.",
-        "Add an empty host to the partition, or clear one member of the VMs that cannot be migrated. "
-        "Check that --minimum is at least 1, and that `hostRules` allow a spare.",
+        "Clear one member of the VMs that cannot be migrated. "
+        f"Check that --minimum is at least 1, and that `hostRules` allow a spare. {TO_PROTECTION}",
     ),
     Reason.NOT_WRITTEN: Advice(
         5,
@@ -126,7 +128,7 @@ REASONS = {
         "Its spare still runs VMs",
         "The spare is reserved, but it protects no host until it is empty.",
         "See which VMs are on the spare, and how long it has been reserved.",
-        "Migrate the VMs off the spare, or add an empty host of the same size and kind.",
+        f"Migrate the VMs off the spare. {TO_PROTECTION}",
     ),
     Reason.SPARE_IN_USE: Advice(
         5,

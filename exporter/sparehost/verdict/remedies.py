@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sparehost.model.fleet import VM, HostState, Obstacle, VMState
 from sparehost.model.policy import CoverKind
 from sparehost.model.vms import never_evacuated
-from sparehost.report.reasons import REASONS, Reason
+from sparehost.report.reasons import REASONS, TO_PROTECTION, Reason
 from sparehost.report.report import Drain, HostVerdict, Status
 from sparehost.text import listed
 from sparehost.verdict.judge import Judgement
@@ -38,7 +38,8 @@ def _for_unplaced_vms(judgement: Judgement, name: str) -> Iterator[str]:
     if crowded_out:
         yield (
             f"Make room for {listed(crowded_out)}: migrate VMs off a host that accepts "
-            f"{'it' if len(crowded_out) == 1 else 'them'}, or add such a host in zone {verdict.zone}."
+            f"{'it' if len(crowded_out) == 1 else 'them'}, or add such a host in zone {verdict.zone}. "
+            "`sparehost advise` finds the cheapest way."
         )
     if len(left) > len(crowded_out):
         yield REASONS[Reason.VM_HAS_NO_TARGET].remedy
@@ -76,11 +77,10 @@ def _for_a_spare(verdict: HostVerdict, drain: Drain | None, cover: CoverKind) ->
 
 
 def _for_a_drain(drain: Drain) -> str:
-    otherwise = "or add an empty host of the same size and kind"
     if drain.fits and drain.waits_for:
         return f"Evacuate {drain.waits_for} first. Its VMs may need the room that emptying {drain.spare} would use up."
     if drain.obstacle:
-        return f"{drain.spare} cannot be emptied because {drain.obstacle}. Fix that, {otherwise}."
+        return f"{drain.spare} cannot be emptied because {drain.obstacle}. {TO_PROTECTION}"
     if drain.progress:
         return f"Wait for sparehost to empty {drain.spare}."
-    return f"Migrate the VMs of {drain.spare} to other hosts, as `sparehost plan --all` lists them, {otherwise}."
+    return f"Migrate the VMs of {drain.spare} to other hosts, as `sparehost plan --all` lists them."

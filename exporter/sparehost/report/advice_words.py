@@ -1,0 +1,38 @@
+"""The figures of advice as words, the same in a terminal and on a page."""
+
+from sparehost.model.units import format_amount
+from sparehost.report.advice import ActionCost, Figures, FlavorRoom, Goal, Purchase
+from sparehost.text import counted, listed
+
+HEADROOM = "How many more VMs fit before the failure of some host would leave more VMs down than now."
+ALREADY_SHORT = "Some VMs would stay down already, so room that is left does not mean that a zone is safe."
+INCOMPLETE = "The search was stopped early. These steps hold, but more may be needed, and cheaper ones may exist."
+IN_ORDER = "Do the steps in this order. Each one helps, even if you stop after it."
+NOT_VERIFIED = "Not verified: Cortex cannot be asked about a host that does not exist yet."
+
+
+def cost(own: ActionCost) -> str:
+    parts = [
+        own.settings and counted(own.settings, "changed setting"),
+        own.resumes and f"{counted(own.resumes, 'VM')} to resume or confirm",
+        own.migrations and counted(own.migrations, "migration"),
+        own.hosts and counted(own.hosts, "new host"),
+    ]
+    return listed([part for part in parts if part], len(parts)) or "nothing"
+
+
+def standing(figures: Figures, vms: int, goal: Goal) -> str:
+    """As in `Afterwards, …`."""
+    words = f"{figures.recoverable_vms:,} of {counted(vms, 'VM')} would come back"
+    return f"{words}, and {figures.protected_vms:,} would be protected" if goal is Goal.PROTECTION else words
+
+
+def hardware(purchase: Purchase) -> str:
+    sizes = (format_amount(name, purchase.capacity.get(name, 0)) for name in ("memory", "cpu"))
+    return ", ".join((*sizes, *purchase.traits))
+
+
+def limit(room: FlavorRoom) -> str:
+    """What one more VM would do."""
+    words = f"{room.limited_by} would lose more VMs" if room.limited_by else "no host has room"
+    return words if room.verified else f"{words} (not verified, so fewer may fit)"
