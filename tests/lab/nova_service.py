@@ -94,8 +94,12 @@ def _stand_in_for_other_services(images):
 
 def _list_images(glance, environ, start_response):
     """Glance's `GET /v2/images?id=in:A,B`, over the images that Nova sees. It asks for no token."""
+    if not environ["PATH_INFO"].strip("/"):  # Without a version, `openstack server show` gives up.
+        start_response("200 OK", [("Content-Type", "application/json")])
+        links = [{"rel": "self", "href": f"http://{environ['HTTP_HOST']}/image/v2/"}]
+        return [json.dumps({"versions": [{"id": "v2.0", "status": "CURRENT", "links": links}]}).encode()]
     query = dict(parse_qsl(environ["QUERY_STRING"]))
-    wanted = [] if query.get("os_hidden") == "true" else query["id"].removeprefix("in:").split(",")
+    wanted = [] if query.get("os_hidden") == "true" else query.get("id", "").removeprefix("in:").split(",")
     found = [glance.images[image] for image in wanted if image in glance.images]
     images = [{"id": image["id"], "disk_format": image["disk_format"], **image["properties"]} for image in found]
     start_response("200 OK", [("Content-Type", "application/json")])

@@ -67,15 +67,15 @@ class RecordedSite(msgspec.Struct, frozen=True, kw_only=True, rename="camel", om
             },
             instance_storage=site.instance_storage,
             treatments=[RecordedTreatment.of(own, names) for own, names in treatments.items() if own != USUAL],
-            unprotected=[vm.id for vm in vms if not vm.protect],
+            unprotected=[vm.id for vm in vms if not (vm.protect or vm.abandoned)],
             priorities={priority: ids for priority, ids in priorities.items() if priority},
             nova=site.nova,
         )
 
     def site(self) -> Site:
         cells = {host: {**self.labels.get(host, {}), _CELL: cell} for host, cell in self.cells.items()}
-        unprotected = [VMRule(text=_TEXT, names=_exactly(self.unprotected), protect=False)] if self.unprotected else []
-        ranked = [VMRule(text=_TEXT, names=_exactly(ids), priority=n) for n, ids in self.priorities.items()]
+        unprotected = [VMRule(text=_TEXT, ids=frozenset(self.unprotected), protect=False)] if self.unprotected else []
+        ranked = [VMRule(text=_TEXT, ids=frozenset(ids), priority=n) for n, ids in self.priorities.items() if ids]
         return Site(
             labels={host: own for host, own in (self.labels | cells).items() if own},
             cell_label=_CELL if self.cells else None,

@@ -7,6 +7,7 @@ from rich.text import Text
 from sparehost.cli.folding import print_commands
 from sparehost.cli.plan_masakari import masakari_lines
 from sparehost.cli.terminal import MOST_NAMES, RECOVERY_STYLES, STYLES, Terminal, grouped
+from sparehost.model.names import named
 from sparehost.report.details import HostDetail, Outcome, VMDetail
 
 MOST_PLACES = 5
@@ -53,7 +54,7 @@ def print_explanation(detail: HostDetail, notes: Sequence[str], *, show_all: boo
 def _places(out: Terminal, detail: HostDetail) -> list[str]:
     """What is wrong comes first, and then the hosts for the largest VMs."""
     vms = sorted(detail.vms, key=lambda vm: (not vm.unplaced, not vm.unchecked, -vm.memory))
-    places = grouped((_place(vm), vm.id) for vm in vms if vm.destination or vm.unplaced or vm.unchecked)
+    places = grouped((_place(vm), named(vm.id, vm.name)) for vm in vms if vm.destination or vm.unplaced or vm.unchecked)
     return [f"{place}: {out.names(ids, MOST_NAMES)}" for place, ids in places.items()]
 
 

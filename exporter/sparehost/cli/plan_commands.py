@@ -62,13 +62,13 @@ def plan(settings: Settings, files: tuple[Path, ...], check: bool, check_recover
       sparehost plan dump.json --output json --check
       sparehost plan --kubeconfig ~/.kube/config --scheduler builtin
     """
-    report = plan_once(settings, files)[0].report
+    report, links, *_ = plan_once(settings, files)[0]
     if settings.output is Output.JSON:
         print_json(report)
     else:
         from sparehost.cli.plan_table import print_plan
 
-        print_plan(report, show_all=show_all)
+        print_plan(report, links.fleet, show_all=show_all)
     faults = list(_recovery_faults(report)) if check_recovery else []
     print_lines(*(f"sparehost: the recovery check failed: {fault}" for fault in faults), to_stderr=True)
     if faults or (check and (report.frozen or any(v.leaves_vms_unprotected for v in report.hosts.values()))):

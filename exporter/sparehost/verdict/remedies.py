@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from sparehost.model.fleet import VM, HostState, Obstacle, VMState
+from sparehost.model.names import listed_vms
 from sparehost.model.policy import CoverKind
 from sparehost.model.vms import never_evacuated
 from sparehost.report.reasons import REASONS, TO_PROTECTION, Reason
 from sparehost.report.report import Drain, HostVerdict, Status
-from sparehost.text import listed
 from sparehost.verdict.judge import Judgement
 
 
@@ -16,7 +16,9 @@ def remedy(judgement: Judgement, name: str, drain: Drain | None, *, seeks_spare:
     """`drain` is the host's own, or the one that it waits for."""
     verdict, advice = judgement.report.hosts[name], []
     if verdict.status is Status.DOWN and verdict.ignored_vms and not verdict.vms:
-        return "Repair the host. Its VMs have `protect: false`, so sparehost evacuates none of them."
+        deleted = all(vm.abandoned for vm in judgement.links.fleet.vms[name] if not vm.shadow)
+        why = "were being deleted" if deleted else "have `protect: false`"
+        return f"Repair the host. Its VMs {why}, so sparehost evacuates none of them."
     if verdict.status is Status.DOWN:
         where = f"onto {verdict.landing}" if verdict.landing else "into the free room of other hosts"
         advice.append(f"Make sure that the host is fenced, then evacuate its VMs {where}.")
@@ -34,10 +36,10 @@ def _for_unplaced_vms(judgement: Judgement, name: str) -> Iterator[str]:
     others = links.within_reach(links.hosts[position]) & links.targets & ~(1 << position)
     stuck = never_evacuated(links.vms_to_protect(position), links.fleet.groups).keys() & unplaced
     left = [vm for vm in links.own_vms(position) if vm.id in unplaced and vm.id not in stuck]
-    crowded_out = [vm.id for vm in left if vm.kind and links.answers.accepted.get(vm.kind, 0) & others]
+    crowded_out = [vm for vm in left if vm.kind and links.answers.accepted.get(vm.kind, 0) & others]
     if crowded_out:
         yield (
-            f"Make room for {listed(crowded_out)}: migrate VMs off a host that accepts "
+            f"Make room for {listed_vms(crowded_out)}: migrate VMs off a host that accepts "
             f"{'it' if len(crowded_out) == 1 else 'them'}, or add such a host in zone {verdict.zone}. "
             "`sparehost advise` finds the cheapest way."
         )
@@ -49,17 +51,17 @@ def _for_unplaced_vms(judgement: Judgement, name: str) -> Iterator[str]:
 def _for_stuck_vms(vms: Sequence[VM], host: str, verdict: HostVerdict) -> Iterator[str]:
     """On a host that is down, a VM can be neither resumed nor stopped."""
     down = verdict.status is Status.DOWN
-    local = [vm.id for vm in vms if Obstacle.LOCAL_DISKS in vm.obstacles]
-    paused = [vm.id for vm in vms if down and vm.state in (VMState.PAUSED, VMState.SUSPENDED)]
+    local = [vm for vm in vms if Obstacle.LOCAL_DISKS in vm.obstacles]
+    paused = [vm for vm in vms if down and vm.state in (VMState.PAUSED, VMState.SUSPENDED)]
     evacuate = f"sparehost evacuate {shlex.quote(host)}{'' if verdict.landing else ' --without-spare'}"
     if paused:
-        yield f"`{evacuate} --reset-paused` boots {listed(paused)} afresh on another host. What was in memory is lost."
+        yield f"`{evacuate} --reset-paused` boots {listed_vms(paused)} afresh on another host. What was in memory is lost."
     if local and down:
-        yield f"Repair the host to keep the disks of {listed(local)}. `{evacuate} --rebuild-local-disks` loses them."
+        yield f"Repair the host to keep the disks of {listed_vms(local)}. `{evacuate} --rebuild-local-disks` loses them."
     elif local:
-        yield f"Move the data of {listed(local)} onto volumes, or give such VMs `protect: false` in `vmRules`."
-    if others := [vm.id for vm in vms if vm.id not in (*local, *paused)]:
-        wait = f"Nova cannot move {listed(others)} while the host is down. Repair it, and tell the owners."
+        yield f"Move the data of {listed_vms(local)} onto volumes, or give such VMs `protect: false` in `vmRules`."
+    if others := [vm for vm in vms if vm not in (*local, *paused)]:
+        wait = f"Nova cannot move {listed_vms(others)} while the host is down. Repair it, and tell the owners."
         yield wait if down else REASONS[Reason.VM_NOT_EVACUABLE].remedy
 
 
