@@ -21,7 +21,18 @@ openstack() {
   esac
 }
 """
-NAMES = ["a b", "it's", 'a "b', "$(touch oops)", "`touch oops`", "a; touch oops", "a\ntouch oops", "\x1b[201~", "-x", "*"]
+NAMES = [
+    "a b",
+    "it's",
+    'a "b',
+    "$(touch oops)",
+    "`touch oops`",
+    "a; touch oops",
+    "a\ntouch oops",
+    "\x1b[201~",
+    "-x",
+    "*",
+]
 
 
 @pytest.fixture
