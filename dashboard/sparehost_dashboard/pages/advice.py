@@ -112,7 +112,9 @@ def _action(action: Action, snapshot: Snapshot) -> Content:
             loss = [" ", html.B("What you give up: "), action.gives_up] if action.gives_up else []
             return ["Run sparehost with ", html.Code(f"{action.flag} {action.value}", className="flag"), ".", *loss]
         case Add():
-            return ["Add a host like ", host(action.like), f" to zone {action.zone}. It is called {action.name} here."]
+            beside = [", in the cell and network of ", host(action.beside)] if action.beside else []
+            place = [f" to zone {action.zone}", *beside]
+            return ["Add a host like ", host(action.like), *place, f". It is called {action.name} here."]
         case Resume():
             verb = _VERBS.get(action.state, "Confirm the resize of")
             return [f"{verb} ", vm_link(action.vm, action.vm_name), " on ", host(action.host), "."]

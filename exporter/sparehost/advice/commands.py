@@ -58,7 +58,8 @@ def describe(action: Action, shown: Callable[[str], str] = str, state: VMState |
             return f"Run sparehost with {shown(action.flag)} {shown(action.value)} from now on."
         case Add():
             like, zone = shown(action.like), shown(action.zone)
-            return f"Add a host like {like} to zone {zone}. It is called {shown(action.name)} here."
+            beside = f", in the cell and network of {shown(action.beside)}" if action.beside else ""
+            return f"Add a host like {like} to zone {zone}{beside}. It is called {shown(action.name)} here."
         case Resume():
             verb = _VERBS.get(action.state, "confirm the resize of")
             return f"{verb.capitalize()} {shown(named(action.vm, action.vm_name))} on {shown(action.host)}."

@@ -41,6 +41,6 @@ def with_advice(detail: HostDetail, advice: Advice) -> HostDetail:
         sentences.insert(0, f"Do {earlier} of `{command}` first. Then step {first} helps this host:")
     if later:
         sentences.append(f"This host also needs step{'s' if later[1:] else ''} {listed(later)}.")
-    if detail.remedy and (not advice.complete or any(detail.name in own.hosts for own in advice.unfixed)):
-        sentences.append(f"That may not be enough. {detail.remedy}")
+    if detail.remedy and any(detail.name in own.hosts for own in advice.unfixed):
+        sentences.append(f"That is not enough for all its VMs. {detail.remedy}")
     return replace(detail, remedy=" ".join(sentences), commands=advice.groups[0].commands if first == 1 else ())

@@ -70,9 +70,5 @@ def _purchase(purchase: Purchase) -> str:
 
 
 def _unfixed(out: Terminal, own: Unfixed) -> str:
-    where = [
-        own.pool and f"pool {own.pool}",
-        own.vms and counted(own.vms, "VM"),
-        own.hosts and f"on {out.names(own.hosts, 3)}",
-    ]
-    return f"{own.reason} ({' '.join(part for part in where if part)})" if any(where) else own.reason
+    where = f"Pool {own.pool}" if own.pool else f"{counted(own.vms, 'VM')} on {out.names(own.hosts, 3)}"
+    return f"{where}: {own.reason}"

@@ -55,9 +55,11 @@ def _for_stuck_vms(vms: Sequence[VM], host: str, verdict: HostVerdict) -> Iterat
     paused = [vm for vm in vms if down and vm.state in (VMState.PAUSED, VMState.SUSPENDED)]
     evacuate = f"sparehost evacuate {shlex.quote(host)}{'' if verdict.landing else ' --without-spare'}"
     if paused:
-        yield f"`{evacuate} --reset-paused` boots {listed_vms(paused)} afresh on another host. What was in memory is lost."
+        yield f"`{evacuate} --reset-paused` boots {listed_vms(paused)} afresh on another host."
+        yield "What was in memory is lost."
     if local and down:
-        yield f"Repair the host to keep the disks of {listed_vms(local)}. `{evacuate} --rebuild-local-disks` loses them."
+        yield f"Repair the host to keep the disks of {listed_vms(local)}."
+        yield f"`{evacuate} --rebuild-local-disks` loses them."
     elif local:
         yield f"Move the data of {listed_vms(local)} onto volumes, or give such VMs `protect: false` in `vmRules`."
     if others := [vm for vm in vms if vm not in (*local, *paused)]:
