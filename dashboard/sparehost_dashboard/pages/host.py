@@ -16,6 +16,7 @@ from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.names import project_link, vm_link
 from sparehost_dashboard.pages import masakari
+from sparehost_dashboard.pages.advice import commands_for, with_latest_remedy
 from sparehost_dashboard.pages.search import matches, of_project, only_match
 from sparehost_dashboard.pages.spares import FLAPPING, drain_card, spare_table
 from sparehost_dashboard.pages.vm import page as vm_page
@@ -40,7 +41,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     if name not in snapshot.hosts:
         return matches(reading, snapshot, name, "No such host" if name else "Find a host")
     try:
-        detail = reading.host(name)
+        detail = with_latest_remedy(reading, reading.host(name))
     except ExporterError:
         verdict = snapshot.hosts[name]
         last = ui.message(
@@ -67,7 +68,9 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         ui.heading([name, status, away], lead, above="Host", aside=html.Div(links, className="controls")),
         _recovery(detail, reading.stale, about_spares, harmed=name in risks.harmed_by_masakari(snapshot)),
         maintenance.host_card(reading, snapshot, name),
-        None if resting else _action(detail, about_spares, recovering=remedies.is_left_to_masakari(snapshot, name)),
+        None
+        if resting
+        else _action(reading, detail, about_spares, recovering=remedies.is_left_to_masakari(snapshot, name)),
         masakari.host_card(detail, reading.stale),
         _vms(detail, view, about_spares),
         ui.card("The five steps to a spare", steps, kind=f"wide {calm}") if about_spares and not resting else None,
@@ -107,10 +110,12 @@ def _recovery(detail: HostDetail, stale: bool, about_spares: bool, *, harmed: bo
     return ui.verdict_box(tone, title, verdict.recovery_evidence, detail.room_warning, spare)
 
 
-def _action(detail: HostDetail, about_spares: bool, *, recovering: bool) -> Component | None:
+def _action(reading: Reading, detail: HostDetail, about_spares: bool, *, recovering: bool) -> Component | None:
     verdict, reason = detail.verdict, risks.relevant_reason(detail.verdict, about_spares)
     blocking = [vm for vm in detail.vms if vm.blocking and reason]
-    parts: list[Content] = [html.P(ui.advice(detail.remedy), className="remedy")] if detail.remedy else []
+    parts: list[Content] = []
+    if detail.remedy:
+        parts += [html.P(ui.advice(detail.remedy), className="remedy"), commands_for(reading, detail)]
     if recovering:
         parts = [html.P(remedies.RECOVERING.format("it"), className="remedy")]
     elif verdict.status is Status.DOWN and not verdict.landing and any(vm.destination for vm in detail.vms):

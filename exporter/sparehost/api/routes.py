@@ -162,7 +162,7 @@ ROUTES = (
         "/hosts/{name}",
         "Where one host's VMs would go, and its way through the five steps",
         HostDetail,
-        lambda c: tell(c.judgement, c.host("name")),
+        lambda c: c.adviser.for_host(tell(c.judgement, c.host("name")), c.view),
     ),
     Route(
         "/vms",
