@@ -84,7 +84,7 @@ def test_every_command_line_names_a_command_and_flags_that_exist():
 @pytest.mark.parametrize(
     ("text", "unknown"),
     [
-        ("Run `sparehost advise`.", "advise"),
+        ("Run `sparehost suggest`.", "suggest"),
         ("```console\n$ sparehost plan --force\n```", "--force"),
         ("```sh\n   sparehost run --hold all \\\n  --drian all  # --comment\n```", "--drian"),
         ("```sh\nsudo -u sparehost /opt/sparehost/bin/sparehost doctor --all\n```", "--all"),

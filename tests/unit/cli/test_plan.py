@@ -36,7 +36,7 @@ def test_explain_says_what_happened_and_what_would_fix_it():
         "2 TiB",
     ):
         assert part in text
-    assert "Add an empty host" in text.partition("What would fix it")[2]
+    assert "Run sparehost with --cover one-way" in text.partition("What would fix it")[2]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sparehost.cli import plan_commands
 from tests.support.commands import command
 from tests.support.fleets import host, numbered, reserved, simple, vm, with_state, with_vms, write
 
@@ -20,6 +21,12 @@ def run(tmp_path):
     return lambda document, *arguments: command(*arguments, write(tmp_path / "fleet.json", document))
 
 
+@pytest.fixture
+def no_advice(monkeypatch):
+    """The general remedy, as it is shown when the search has found no step for a host."""
+    monkeypatch.setattr(plan_commands, "_with_concrete_remedy", lambda detail, _: detail)
+
+
 def test_the_first_lines_say_what_happens_today_and_afterwards_and_what_it_costs(run):
     summary, short, *_ = run(MIXED, "plan").out.split("\n\n")
     assert summary.splitlines() == [
@@ -32,6 +39,7 @@ def test_the_first_lines_say_what_happens_today_and_afterwards_and_what_it_costs
         "What that costs",
         "   1 of 4 hosts as spares, with 20.0% of the memory (32 GiB, 128 CPUs).",
         "   1 migration to empty 1 spare.",
+        "`sparehost advise` finds the cheapest way to fix what is wrong.",
     ]
     assert "VM vm-big would stay down because it needs 28 GiB" in short and "lacks 4 GiB" in short
 
@@ -117,7 +125,7 @@ def test_free_room_passes_the_recovery_check_but_is_no_protection(run):
     assert [(result.code, result.err) for result in results] == [(0, ""), (3, ""), (3, "")]
 
 
-def test_explain_leads_with_what_would_stay_down(run):
+def test_explain_leads_with_what_would_stay_down(run, no_advice):
     text = run(MIXED, "explain", "big").out
     assert text.startswith("big: if it fails now, 1 of its 2 VMs would stay down.\n   VM vm-big would stay down")
     assert "Where its VMs would go\n   Nowhere: vm-big\n   To " in text
@@ -133,14 +141,14 @@ def test_explain_does_not_promise_a_place_that_could_not_be_checked(run):
     ("extra", "advice"),
     [({"state": "paused"}, "Resume or stop the VM"), ({"needs": ["CUSTOM_X"]}, "Add or enable a second")],
 )
-def test_room_is_not_the_remedy_for_a_vm_that_room_would_not_help(run, extra, advice):
+def test_room_is_not_the_remedy_for_a_vm_that_room_would_not_help(run, no_advice, extra, advice):
     remedy = run(with_vms(simple("ab"), vm("a", "2", **extra)), "explain", "a", *NO_SPARES, "-o", "json").json()[
         "remedy"
     ]
     assert remedy.startswith(advice) and "Make room" not in remedy
 
 
-def test_the_remedy_names_a_spare_that_can_be_emptied(run):
+def test_the_remedy_names_a_spare_that_can_be_emptied(run, no_advice):
     stored = [reserved(spare, "cd", "designated") for spare in "ab"]
     too_large_to_move = (vm(name, "2", memory_mb=600 * 1024) for name in "acd")
     document = with_vms(simple("abcd", reservations=stored), *too_large_to_move)
