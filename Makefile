@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
-BENCH ?= targets cortex cluster healing whatif dashboard
+SOLVER := .venv/solver/.installed
+BENCH ?= targets advice advice_optimum cortex cluster healing whatif dashboard
 
 .PHONY: demo test test-unit test-long lint format bench generate surface screenshot tools pins
 
@@ -27,7 +28,7 @@ format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-bench: $(READY)  ## Print the figures of docs/design/performance.md; some of them with BENCH="plan scrape"
+bench: $(READY) $(SOLVER)  ## Print the figures of docs/design/performance.md; some of them with BENCH="plan scrape"
 	@failed=; for name in $(BENCH); do \
 		printf '\n## %s\n\n' $$name; $(BIN)/python -m tests.benchmarks $$name || failed="$$failed $$name"; \
 	done; test -z "$$failed" || { echo "Missed a target or did not run:$$failed" >&2; exit 1; }
@@ -46,7 +47,11 @@ tools:  ## Put the real services that tests use into .tools
 
 pins: $(READY)  ## Pin the newest versions for development and CI
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
-		--group dev pyproject.toml --output-file .ci/constraints.txt
+		--group dev --group solver pyproject.toml --output-file .ci/constraints.txt
+
+$(SOLVER): $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(@D) --group solver --constraint .ci/constraints.txt
+	touch $@
 
 $(READY): pyproject.toml .ci/constraints.txt
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }

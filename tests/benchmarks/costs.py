@@ -38,6 +38,7 @@ class Bench:
         self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
         self.parse = ("-c", "import json, sys; json.load(open(sys.argv[1]))", self._fleet)
         self.plan = ("-m", "sparehost", "plan", self._fleet, "--output", "json")
+        self.advise = ("-m", "sparehost", "advise", self._fleet, "--output", "json")
         self.baseline = ("-m", "tests.benchmarks.baseline", self._fleet)
 
     def load(self, document):
