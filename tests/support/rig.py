@@ -208,7 +208,14 @@ class Rig:
 
     @property
     def events(self):
-        return [(event.host or event.zone, event.change) for event in self.controller.view.events]
+        """One pair for each host of an event."""
+        events = self.controller.view.events
+        return [(host, event.change) for event in events for host in event.hosts or [event.host or event.zone]]
+
+    @property
+    def incidents(self):
+        """The open ones first, and then the newest first."""
+        return self.controller.view.incidents.incidents
 
     def verdict(self, host):
         verdict = self.report["hosts"][host]

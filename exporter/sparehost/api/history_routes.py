@@ -4,13 +4,16 @@ import math
 from itertools import islice
 
 from msgspec.structs import replace
-from werkzeug.exceptions import BadRequest
+from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable
 
-from sparehost.api.call import Call, Route
+from sparehost.api.call import Call, Route, no_report
 from sparehost.errors import InputError
 from sparehost.model.reservation import Phase
+from sparehost.reading.fields import parse_flag
 from sparehost.reading.moments import parse_moment
 from sparehost.report.activity import Event, EventKind, Pass, Setbacks
+from sparehost.report.incidents import Incident, IncidentList
+from sparehost.text import shortened
 
 MOST_BREAKAGES = 50
 
@@ -38,6 +41,39 @@ def _setbacks(call: Call) -> Setbacks:
     return Setbacks(flapping=call.judgement.report.flapping, breakages=tuple(islice(breakages, MOST_BREAKAGES)))
 
 
+def _incidents(call: Call) -> IncidentList:
+    (since, until), is_open, vm = _period(call), _flag(call, "open"), call.arguments.get("vm")
+    records = _records(call)
+    found = [
+        incident
+        for incident in records.incidents
+        if incident.opened_at < until
+        and (incident.closed_at is None or incident.closed_at >= since)
+        and is_open in (None, incident.is_open)
+        and call.selects(host=incident.host, zone=incident.zone)
+        and (vm is None or any(own.id == vm for own in incident.vms))
+    ]
+    shown = found[: call.number("limit", 1000)]
+    if not _flag(call, "vms"):
+        shown = [replace(incident, vms=()) for incident in shown]
+    return replace(records, incidents=tuple(shown), matching=len(found))
+
+
+def _incident(call: Call) -> Incident:
+    wanted = call.required("id")
+    for incident in _records(call).incidents:
+        if str(incident.id) == wanted:
+            return incident
+    raise NotFound(f"there is no incident {shortened(wanted)!r}; old ones are forgotten")
+
+
+def _records(call: Call) -> IncidentList:
+    """An exporter that has not looked yet must not say that nothing has happened."""
+    if call.view.incidents.recorded_since is None:
+        raise ServiceUnavailable(no_report(call.controller, call.view))
+    return call.view.incidents
+
+
 def _period(call: Call) -> tuple[float, float]:
     def moment(argument: str, default: float) -> float:
         if argument not in call.arguments:
@@ -51,6 +87,13 @@ def _period(call: Call) -> tuple[float, float]:
     if until < since:
         raise BadRequest("until: must not be before `since`")
     return since, until
+
+
+def _flag(call: Call, argument: str) -> bool | None:
+    try:
+        return parse_flag(call.arguments[argument]) if argument in call.arguments else None
+    except InputError as error:
+        raise BadRequest(f"{argument}: {error}") from error
 
 
 ROUTES = (
@@ -72,4 +115,21 @@ ROUTES = (
             "limit": "At most this many (100).",
         },
     ),
+    Route(
+        "/incidents",
+        "Hosts that went down with VMs: the open incidents, and then the newest",
+        IncidentList,
+        _incidents,
+        {
+            "zone": "Only this zone.",
+            "host": "Only this host.",
+            "vm": "Only those that hit the VM with this id.",
+            "open": "`true` for the open ones only, `false` for the closed ones.",
+            "since": f"Only those that were open then or later: {_MOMENT}.",
+            "until": "Only those that opened before then.",
+            "vms": "`true` lists each incident's VMs.",
+            "limit": "At most this many (1000).",
+        },
+    ),
+    Route("/incidents/{id}", "One incident, with its VMs", Incident, _incident),
 )

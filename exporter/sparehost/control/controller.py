@@ -27,10 +27,11 @@ from sparehost.control.shards import Division
 from sparehost.control.term import LeaderTerm
 from sparehost.metrics.gauges import render, report_families, status_families, terminal_failure_family
 from sparehost.metrics.graph import GraphRenderer
+from sparehost.metrics.incidents import incident_families
 from sparehost.metrics.masakari import masakari_families
 from sparehost.model.units import format_duration
 from sparehost.report.activity import Event, ExporterStatus, Pass, Problem
-from sparehost.report.incidents import IncidentList
+from sparehost.report.incidents import IncidentList, Tally
 from sparehost.report.symptoms import Symptom
 from sparehost.text import counted
 from sparehost.verdict.judge import Judgement
@@ -62,6 +63,8 @@ class View:
     """The store is about to change: we may undo someone else's change, or a spare is yet to be claimed."""
     events: tuple[Event, ...] = ()
     incidents: IncidentList = field(default_factory=IncidentList)
+    tally: Tally = field(default_factory=Tally)
+    paused_until: float | None = None
     problems: Mapping[Symptom, str] = field(default_factory=dict)
     terminal_failures: Mapping[str, int] = field(default_factory=dict)
     passes: tuple[Pass, ...] = ()
@@ -126,6 +129,8 @@ class Controller:
             term.observe(poll=poll)
             # The store must follow the hosts even if no report can be made or shown.
             with self._surviving_bugs():
+                term.follow_incidents()
+            with self._surviving_bugs():
                 term.judge()
             with self._surviving_bugs():
                 self._publish(term)
@@ -177,6 +182,9 @@ class Controller:
             observed_at=term.observed_at,
             drifted=term.drifted,
             events=term.journal.events,
+            incidents=term.incidents.log.shown(),
+            tally=term.saver.saved.incidents.tally,
+            paused_until=term.paused_until,
             problems=problems,
             terminal_failures=term.saver.saved.terminal_failures,
             passes=term.passes.records,
@@ -241,7 +249,7 @@ class Controller:
             after_drains=report.after_drains if report else None,
             wants_spares=report.wants_spares if report else True,
             maintenance=report.maintenance if report else (),
-            paused_until=report.paused_until if report else None,
+            paused_until=report.paused_until if report else view.paused_until,
         )
 
     def trusted(self) -> Judgement | None:
@@ -259,4 +267,5 @@ class Controller:
         counters = render(self._backends.metrics.registry.collect())
         view = self.view
         failures = terminal_failure_family(view.judgement.report if view.judgement else None, view.terminal_failures)
-        return counters + render([failures, *status_families(self.status(view))]) + view.metrics
+        incidents = incident_families(view.incidents, view.tally)
+        return counters + render([failures, *incidents, *status_families(self.status(view))]) + view.metrics

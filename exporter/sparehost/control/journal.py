@@ -2,31 +2,25 @@
 
 import logging
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sparehost.control.write_batch import Write
 from sparehost.model.fleet import Fleet
-from sparehost.model.plan import Allotment, History
-from sparehost.model.reservation import Phase, Reservation
-from sparehost.ports.documents import load, pack
+from sparehost.model.plan import Allotment, History, Plan
+from sparehost.model.reservation import Phase
+from sparehost.ports.documents import load, pack, save_within
 from sparehost.ports.inbox import Note
-from sparehost.ports.store import LARGEST_STATE, StateStore
+from sparehost.ports.store import EVENTS_KEY, LARGEST_STATE, StateStore
 from sparehost.report.activity import Event, EventKind
-from sparehost.report.report import HostVerdict, Status
 from sparehost.text import listed, shortened, timestamp
-from sparehost.verdict.hosts import PreviousVerdict
 
 log = logging.getLogger(__name__)
 
-EVENTS_KEY = "events"
 MOST_EVENTS = 5_000
-
-_PLAIN_CAUSES = {
-    Status.PROTECTED: "A ready spare takes all its VMs.",
-    Status.SPARE: "It is reserved as a spare.",
-    Status.EXCLUDED: "It is left out on purpose.",
-}
+MOST_NAMED_HOSTS = 200_000
+"""In all events together. Their lists pack so well that a limit on bytes would not bound the memory."""
 
 
 def load_events(store: StateStore) -> list[Event]:
@@ -42,10 +36,20 @@ def _with_phase(event: Event) -> Event:
 
 def save_events(store: StateStore, events: Sequence[Event]) -> int:
     """Saves the newest that fit, and returns the id of the first of them."""
-    while len(content := pack(events)) > LARGEST_STATE // 3:
-        events = events[len(events) // 4 + 1 :]
-    store.save(EVENTS_KEY, content)
-    return events[0].id
+    first_id = events[-1].id
+
+    def packed(room: int) -> bytes:
+        nonlocal first_id
+        kept = events
+        while kept:
+            first_id = kept[0].id
+            if sum(len(event.hosts) for event in kept) <= MOST_NAMED_HOSTS and len(content := pack(kept)) <= room:
+                return content
+            kept = kept[len(kept) // 4 + 1 :]
+        return pack([replace(events[-1], hosts=(), went_to={})])  # Its id must not be given again.
+
+    save_within(store, EVENTS_KEY, packed, LARGEST_STATE // 3)
+    return first_id
 
 
 class Journal:
@@ -66,51 +70,39 @@ class Journal:
             self._events.popleft()
             self._published = None
 
-    def reservation(
-        self,
-        now: float,
-        reservation: Reservation,
-        change: str,
-        cause: str,
-        phase: Phase | None = None,
-        created: bool = False,
-    ) -> None:
-        kind, host, zone = EventKind.RESERVATION, reservation.target, reservation.zone
-        event = Event(time=now, kind=kind, host=host, zone=zone, change=change, cause=cause, phase=phase)
-        self._add(replace(event, created=created, partition=reservation.partition or None))
-        log.info("Reservation of %s %s. %s", host, change, cause)
+    def add(self, events: Iterable[Event]) -> None:
+        """Those that differ only in their host become one, so that a cause is not buried under its effects."""
+        alike: dict[object, list[Event]] = {}
+        for number, event in enumerate(events):
+            stands_alone = event.host is None or event.state or event.phase or event.created
+            key = number if stands_alone else (event.kind, event.zone, event.partition, event.change, event.cause)
+            alike.setdefault(key, []).append(event)
+        for first, *others in alike.values():
+            hosts = tuple(event.host for event in (first, *others) if event.host)
+            self._add(replace(first, host=None, hosts=hosts) if others else first)
 
-    def note(self, now: float, note: Note, zone: str) -> None:
-        self._add(Event(time=now, kind=EventKind.MOVE, host=note.host, zone=zone, change=note.change, cause=note.cause))
+    def reservations(self, now: float, writes: Sequence[Write]) -> None:
+        self.add(
+            Event(
+                time=now,
+                kind=EventKind.RESERVATION,
+                host=write.reservation.target,
+                zone=write.reservation.zone,
+                change=write.change,
+                cause=write.cause,
+                phase=write.phase,
+                created=write.created,
+                partition=write.reservation.partition or None,
+            )
+            for write in writes
+        )
+        for write in writes:
+            log.info("Reservation of %s %s. %s", write.reservation.target, write.change, write.cause)
+
+    def note(self, now: float, note: Note, zone: str, partition: str | None) -> None:
+        event = Event(time=now, kind=EventKind.MOVE, host=note.host, zone=zone, change=note.change, cause=note.cause)
+        self._add(replace(event, partition=partition))
         log.info("%s: %s. %s", *note)
-
-    def verdicts(
-        self,
-        now: float,
-        previous: Mapping[str, PreviousVerdict],
-        hosts: Mapping[str, HostVerdict],
-        frozen: Collection[str],
-        settled: bool,
-    ) -> dict[str, PreviousVerdict]:
-        """Records the changes, and returns the verdicts to compare the next report with.
-
-        Until the store has caught up and the report is `settled`, most changes would last only a moment. Only a
-        host's death and the changes in `frozen` zones are recorded then. The first report has nothing to differ from.
-        """
-        recorded = {name: before for name, before in previous.items() if name in hosts or not settled}
-        for name, verdict in hosts.items():
-            before = previous.get(name)
-            has_died = verdict.status is Status.DOWN and (before is None or before.status is not Status.DOWN)
-            counts = settled or (previous and (has_died or verdict.zone in frozen))
-            if counts and (before is None or (before.status, before.reason) != (verdict.status, verdict.reason)):
-                recorded[name] = PreviousVerdict(verdict.status, verdict.reason, verdict.since or now)
-                was = before.status if before else "new"
-                change = f"still {was}" if was is verdict.status else f"{was} → {verdict.status}"
-                if previous:
-                    self._status(now, name, verdict.zone, change, _cause(verdict))
-        for name in sorted(previous.keys() - recorded.keys()):
-            self._status(now, name, "", f"{previous[name].status} → gone", "It is no longer in the inventory.")
-        return recorded
 
     def freeze_changes(self, now: float, before: Mapping[str, str], after: Mapping[str, str], ending: str) -> None:
         for zone in sorted(before.keys() ^ after.keys()):
@@ -126,26 +118,22 @@ class Journal:
             if old == new:
                 continue
             change, cause = ("ended", "Its window is over, or it was cancelled.") if new is None else _news(old, new)
-            zone = (new or old or Allotment()).zone
-            self._add(
-                Event(
-                    time=now, kind=EventKind.RESERVATION, zone=zone, change=f"booking {booking} {change}", cause=cause
-                )
-            )
+            own, kind = new or old or Allotment(), EventKind.RESERVATION
+            event = Event(time=now, kind=kind, zone=own.zone, change=f"booking {booking} {change}", cause=cause)
+            self._add(replace(event, partition=own.partition or None))
             log.info("Booking %s %s. %s", booking, change, cause)
 
-    def maintenance_changes(self, now: float, before: History, after: History, fleet: Fleet) -> None:
+    def maintenance_changes(self, now: float, old: Plan, new: Plan, fleet: Fleet) -> None:
+        before, after = old.history, new.history
         for note in _maintenance_notes(before, after):
-            self.note(now, note, fleet.hosts[note.host].zone if note.host in fleet.hosts else "")
+            partition = next((p.id for p in (*new.partitions, *old.partitions) if note.host in p.hosts), None)
+            self.note(now, note, fleet.hosts[note.host].zone if note.host in fleet.hosts else "", partition)
         if before.paused_until != after.paused_until:
             change, cause = "resumed", "Holds and drains start again."
             if after.paused_until:
                 change, cause = "paused", f"No hold or drain starts before {timestamp(after.paused_until)}."
             self._add(Event(time=now, kind=EventKind.MOVE, zone="", change=change, cause=cause))
             log.info("sparehost is %s. %s", change, cause)
-
-    def _status(self, now: float, host: str, zone: str, change: str, cause: str) -> None:
-        self._add(Event(time=now, kind=EventKind.STATUS, host=host, zone=zone, change=change, cause=cause))
 
     def _add(self, event: Event) -> None:
         self.last_id, self._published = self.last_id + 1, None
@@ -172,10 +160,3 @@ def _news(old: Allotment | None, new: Allotment) -> tuple[str, str]:
         return "waits", f"{listed(new.failed)} may come back before the booking starts."
     change = "allotted" if old is None else "recovered" if old.shortfall or old.failed else "healed"
     return change, f"It has {listed(new.hosts)}."
-
-
-def _cause(verdict: HostVerdict) -> str:
-    if verdict.status is Status.DOWN:
-        landing = f"Its VMs can go to the spare {verdict.landing}." if verdict.landing else "No spare is ready for it."
-        return f"The host is down. {landing} {verdict.evidence or ''}"
-    return verdict.evidence or _PLAIN_CAUSES.get(verdict.status, "")

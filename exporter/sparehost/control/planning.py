@@ -191,7 +191,7 @@ class Planning:
     def enact(self, draft: Draft, planned: Planned) -> None:
         (plan, links), state, now = planned, self._state, self._backends.clock()
         if self.in_force is not None:
-            self._journal.maintenance_changes(now, self.in_force.plan.history, plan.history, draft.fleet)
+            self._journal.maintenance_changes(now, self.in_force.plan, plan, draft.fleet)
         if draft.planned_at is None:
             assert self.in_force is not None
             self.in_force = self.in_force._replace(plan=plan)

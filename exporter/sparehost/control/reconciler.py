@@ -16,7 +16,7 @@ from sparehost.control.backends import Backends
 from sparehost.control.journal import Journal
 from sparehost.control.shards import Handovers
 from sparehost.control.state import ControllerState
-from sparehost.control.write_batch import Observation, WriteBatch
+from sparehost.control.write_batch import Observation, Write, WriteBatch
 from sparehost.model.lifecycle import claim_is_idle
 from sparehost.model.reservation import Phase, Reservation
 from sparehost.report.symptoms import Symptom
@@ -122,6 +122,7 @@ class Reconciler:
             for absence in self._state.maintenance.absences(self._settings, now)
             for key in ((absence.lent, "deleted"), (absence.host, "created" if absence.returning else "deleted"))
         }
+        changes = []
         for drift in _find_drift(written, read):
             (old, new), change, cause, phase = drift, "edited", "This was done outside sparehost.", None
             if old is None or new is None:
@@ -133,7 +134,8 @@ class Reconciler:
                 cause = f"This is for the maintenance of {host}."
             else:
                 self._conflicts.note(drift, now)
-            self._journal.reservation(now, drift.reservation, change, cause, phase, created=old is None)
+            changes.append(Write(drift.reservation, change, cause, phase, created=old is None))
+        self._journal.reservations(now, changes)
 
     def prepare(
         self,
@@ -184,8 +186,7 @@ class Reconciler:
 
     def absorb(self, batch: WriteBatch, *, failed: bool) -> None:
         """Take in what a batch has done."""
-        for write in batch.written:
-            self._journal.reservation(batch.now, *write)
+        self._journal.reservations(batch.now, batch.written)
         self.seeds = batch.seeds
         self.spent |= batch.newly_spent
         self._claims = {name: claim for name, claim in batch.claims.items() if name not in batch.current}

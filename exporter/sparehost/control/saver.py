@@ -1,7 +1,7 @@
-"""Saves the controller's state and its events on the store's thread, if they have changed."""
+"""Saves the controller's state, its events and its incidents on the store's thread, if they have changed."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
@@ -9,13 +9,20 @@ from typing import NamedTuple
 import msgspec
 
 from sparehost.control.backends import Backends
+from sparehost.control.incident_log import IncidentLog, save_incidents
+from sparehost.control.incidents import Incidents
 from sparehost.control.jobs import Jobs, Worker
 from sparehost.control.journal import Journal, save_events
 from sparehost.control.state import MEMORY_KEY, SCOPE_KEY, ControllerState
+from sparehost.errors import SparehostError
 from sparehost.model.scope import Scope
 from sparehost.ports.documents import pack
+from sparehost.ports.store import StateStore
+from sparehost.report.activity import Event
 
 RETRY_SECONDS = 2.0
+GROWTH_BYTES = 50_000
+"""When the state has grown by this much, the history is saved anew, and so shrinks before the store must drop it."""
 
 
 class Saved(NamedTuple):
@@ -25,14 +32,32 @@ class Saved(NamedTuple):
     last_event: int
     counted_failures: frozenset[str]
     terminal_failures: Mapping[str, int]
+    incidents: IncidentLog
+    fitted_to: int = 0
+    """The size of the stored state when all of the history was last saved."""
+
+
+class _Result(NamedTuple):
+    saved: Saved
+    first_event: int
+    error: SparehostError | None
 
 
 class Saver:
-    def __init__(self, backends: Backends, jobs: Jobs, scope: Scope, state: ControllerState, journal: Journal) -> None:
+    def __init__(
+        self,
+        backends: Backends,
+        jobs: Jobs,
+        scope: Scope,
+        state: ControllerState,
+        journal: Journal,
+        incidents: Incidents,
+    ) -> None:
         self._backends = backends
         self._jobs = jobs
         self._state = state
         self._journal = journal
+        self._incidents = incidents
         self._unsaved_scope: Scope | None = scope
         """It goes with the first state of each term, because another replica may have led with other settings."""
         self._failed_at = -math.inf
@@ -41,32 +66,47 @@ class Saver:
         self.error: str | None = None
 
     def save_if_due(self) -> None:
-        if not self.due or abs(self._backends.clock() - self._failed_at) < RETRY_SECONDS:
+        is_due = self.due or self._incidents.log is not self.saved.incidents
+        if not is_due or abs(self._backends.clock() - self._failed_at) < RETRY_SECONDS:
             return
-        old, new, self.due = self.saved, self._snapshot(), False
-        store, events, scope = self._backends.state, self._journal.events, self._unsaved_scope
-
-        def save() -> int:
-            if new.state != old.state:
-                store.save(MEMORY_KEY, pack(msgspec.Raw(new.state)))
-                if scope is not None:
-                    store.save(SCOPE_KEY, pack(scope) if scope else None)
-            return 0 if new.last_event == old.last_event else save_events(store, events)
-
+        old, new, self.due = self.saved, self._snapshot(self.saved.fitted_to), False
         if new != old or self.error:
-            self._jobs.start(Worker.STORE, save, partial(self._on_saved, new))
+            save = partial(_save, self._backends.state, old, new, self._journal.events, self._unsaved_scope)
+            self._jobs.start(Worker.STORE, save, self._on_saved)
+        else:
+            self.saved = new
 
-    def _snapshot(self) -> Saved:
+    def _snapshot(self, fitted_to: int = 0) -> Saved:
         state = self._state
         counts = frozenset(state.counted_failures), dict(state.terminal_failures)
-        return Saved(msgspec.json.encode(state), self._journal.last_id, *counts)
+        return Saved(msgspec.json.encode(state), self._journal.last_id, *counts, self._incidents.log, fitted_to)
 
-    def _on_saved(self, saved: Saved, outcome: Future[int]) -> None:
-        if error := outcome.exception():
+    def _on_saved(self, outcome: Future[_Result]) -> None:
+        if not (error := outcome.exception()):
+            saved, first_event, error = outcome.result()
+            self._journal.forget_before(first_event)
+            if saved.state != self.saved.state:
+                self._unsaved_scope = None
+            self.saved, self.error = saved, None
+        if error:
             self.error, self.due = f"cannot save the exporter's state: {error}", True
             self._failed_at = self._backends.clock()
-            return
-        self._journal.forget_before(outcome.result())
-        if saved.state != self.saved.state:
-            self._unsaved_scope = None
-        self.saved, self.error = saved, None
+
+
+def _save(store: StateStore, old: Saved, new: Saved, events: Sequence[Event], scope: Scope | None) -> _Result:
+    """The state comes first, and counts as saved whatever becomes of the history."""
+    size, first_event = old.fitted_to, 0
+    if new.state != old.state:
+        store.save(MEMORY_KEY, content := pack(msgspec.Raw(new.state)))
+        size = len(content)
+        if scope is not None:
+            store.save(SCOPE_KEY, pack(scope) if scope else None)
+    has_grown = size > old.fitted_to + GROWTH_BYTES
+    try:
+        if events and (has_grown or new.last_event != old.last_event):
+            first_event = save_events(store, events)
+        if has_grown or new.incidents is not old.incidents:
+            save_incidents(store, new.incidents)
+    except SparehostError as error:
+        return _Result(new._replace(last_event=old.last_event, incidents=old.incidents), first_event, error)
+    return _Result(new._replace(fitted_to=size if has_grown else min(size, old.fitted_to)), first_event, None)

@@ -67,6 +67,8 @@ class ControllerState(msgspec.Struct):
     idle_since: dict[str, float] = {}
     """For each in-use reservation whose source is empty or up."""
     standings: dict[str, PreviousVerdict] = {}
+    down_hosts: list[str] | None = None
+    """Those whose death is in the events, and their return not yet."""
     frozen: dict[str, str] = {}
     failed_at: dict[str, float] = {}
     """When each host last went out of service, for as long as a second failure would make it a flapping one."""

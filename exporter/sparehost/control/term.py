@@ -29,6 +29,9 @@ from typing import TypeVar
 
 from sparehost.config.settings import Settings
 from sparehost.control.backends import Backends
+from sparehost.control.host_events import HostEvents
+from sparehost.control.incident_log import IncidentLog, load_incidents
+from sparehost.control.incidents import Incidents, Sight
 from sparehost.control.jobs import Jobs, Worker
 from sparehost.control.journal import Journal, load_events
 from sparehost.control.passes import Passes, RunningPass, Stage
@@ -44,7 +47,7 @@ from sparehost.control.write_batch import ROUND_SECONDS, Observation, WriteBatch
 from sparehost.errors import SparehostError
 from sparehost.model.fleet import Fleet
 from sparehost.model.plan import UNTIMED
-from sparehost.model.reservation import Reservation, Slot
+from sparehost.model.reservation import Phase, Reservation, Slot
 from sparehost.model.scope import Scope
 from sparehost.model.units import format_duration
 from sparehost.ports.store import Listing
@@ -65,6 +68,7 @@ PLAN_SECONDS = ROUND_SECONDS + 1
 SPARES_NOT_HELD = "In the last pass, Cortex offered a spare to a new VM."
 _UNREADABLE = Symptom.INVENTORY_UNREADABLE, Symptom.STORE_UNREADABLE
 _T = TypeVar("_T")
+_Recalled = tuple[ControllerState, Sequence[Event], IncidentLog]
 
 
 class _Round(Enum):
@@ -84,7 +88,7 @@ class LeaderTerm:
         self._backends = backends
         self._settings = settings
         self._division = division
-        self._start_from(ControllerState(), ())
+        self._start_from(ControllerState(), (), IncidentLog())
         self._recalled = False
 
         # What has been observed in this term.
@@ -109,13 +113,15 @@ class LeaderTerm:
         self._unshown_plan_since: float | None = None
         self._requests_read_at = -math.inf
 
-    def _start_from(self, state: ControllerState, events: Sequence[Event]) -> None:
+    def _start_from(self, state: ControllerState, events: Sequence[Event], incidents: IncidentLog) -> None:
         backends = self._backends
         self._state, self.journal = state, Journal(events)
         self.planning = Planning(backends, self._settings, state, self.journal)
         self._reconciler = Reconciler(backends, self._settings, state, self.journal)
         self._rescues = Rescues(state, self._settings.cooldown)
-        self.saver = Saver(backends, self.jobs, self._division.shard.scope, state, self.journal)
+        self._host_events = HostEvents(state, self.journal)
+        self.incidents = Incidents(incidents, scope := self._division.shard.scope)
+        self.saver = Saver(backends, self.jobs, scope, state, self.journal, self.incidents)
         self._clock_offset = backends.clock_offset()
         state.shift_timers(0, backends.clock())
 
@@ -126,6 +132,10 @@ class LeaderTerm:
     @property
     def observed_at(self) -> float:
         return min(self._inventory_seen_at, self._store_seen_at)
+
+    @property
+    def paused_until(self) -> float | None:
+        return self._state.maintenance.pause_at(self._backends.clock())
 
     def is_storing(self) -> bool:
         return Worker.STORE in self.jobs.busy
@@ -167,6 +177,16 @@ class LeaderTerm:
         # Until its claim is stored, a spare with a rescued VM looks like one to drain.
         self.drifted |= self._observation is not None and bool(self._observation.claims.wanted)
         self._abort_pass_without_input()
+
+    def follow_incidents(self) -> None:
+        """Before `judge`, while the last report still says what was promised."""
+        if Symptom.INVENTORY_UNREADABLE in self._problems:
+            self.incidents.note_blindness()
+        elif self._recalled and self._has_fleet:
+            own = self._state.own_claims
+            claims = [r for r in self._stored or () if r.phase is Phase.IN_USE and r.target not in own]
+            sight = Sight(self._division.everything[0], claims, self.judgement, self._state.down_hosts)
+            self.incidents.observe(sight, self._backends.clock())
 
     def judge(self) -> None:
         observation, in_force, since = self._observation, self.planning.in_force, self._unshown_plan_since
@@ -256,6 +276,7 @@ class LeaderTerm:
         if abs(jump := offset - self._clock_offset) > CLOCK_JUMP_SECONDS:
             log.warning("The clock was set %s by %s.", "forward" if jump > 0 else "back", format_duration(abs(jump)))
             self._state.shift_timers(jump, now)
+            self.incidents.shift_times(jump)
             self._clock_offset, self._inputs = offset, ()
 
     def _look_at_inventory(self) -> None:
@@ -301,7 +322,7 @@ class LeaderTerm:
     def _take_notes(self, now: float) -> None:
         for note in self._backends.inbox.take_notes() if self._recalled else ():
             host = self._fleet.hosts.get(note.host) if self._fleet else None
-            self.journal.note(now, note, host.zone if host else "")
+            self.journal.note(now, note, host.zone if host else "", self._host_events.partition_of(note.host))
             self.saver.due = True
 
     def _set_problem(self, symptom: Symptom, cause: object) -> None:
@@ -318,7 +339,8 @@ class LeaderTerm:
         state, previous, hosts = self._state, self._state.standings, judgement.report.hosts
         frozen = {zone: freeze.detail for zone, freeze in observation.freezes.items()}
         self.journal.freeze_changes(now, state.frozen, frozen, "Its cause has ended.")
-        state.standings, state.frozen = self.journal.verdicts(now, previous, hosts, frozen, settled), frozen
+        self._host_events.record(now, judgement.report, frozen, settled=settled)
+        state.frozen = frozen
         down = (name for name, verdict in hosts.items() if verdict.status is Status.DOWN and not verdict.landing)
         self.planning.note_stranded([n for n in down if state.standings.get(n) != previous.get(n)], judgement.links)
         self._record_due, self.saver.due = not settled, True
@@ -367,7 +389,7 @@ class LeaderTerm:
 
     # The store's replies.
 
-    def _on_recalled(self, outcome: Future[tuple[ControllerState, Sequence[Event]]]) -> None:
+    def _on_recalled(self, outcome: Future[_Recalled]) -> None:
         if recalled := self._read_result(outcome):
             self._start_from(*recalled)
             self._round, self._round_wanted, self._recalled = _Round.NONE, True, True
@@ -411,10 +433,10 @@ class LeaderTerm:
             self._state.forget_released(self.planning.in_force.plan, stored)
 
 
-def _recall(backends: Backends, scope: Scope) -> tuple[ControllerState, Sequence[Event]]:
+def _recall(backends: Backends, scope: Scope) -> _Recalled:
     """A term starts from what is stored, because another process may have written meanwhile."""
     state = recall_in_scope(backends.state, scope, backends.inventory.snapshot)
-    return state, load_events(backends.state)
+    return state, load_events(backends.state), load_incidents(backends.state)
 
 
 def _read(

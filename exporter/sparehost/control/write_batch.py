@@ -68,8 +68,8 @@ class Write(NamedTuple):
     change: str
     cause: str
     phase: Phase | None = None
-    created: bool = False
     """The phase that it moved the reservation to, if it did."""
+    created: bool = False
 
 
 @dataclass(kw_only=True)

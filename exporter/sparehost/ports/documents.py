@@ -1,12 +1,13 @@
 """Typed documents in a state store, as compressed JSON."""
 
 import gzip
+from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
 
 from sparehost.errors import InputError, StoreError
-from sparehost.ports.store import StateStore
+from sparehost.ports.store import NoRoomError, StateStore
 from sparehost.reading.bounded import gunzip
 
 LARGEST_UNPACKED = 128 << 20
@@ -16,6 +17,14 @@ _T = TypeVar("_T")
 
 def pack(value: object) -> bytes:
     return gzip.compress(msgspec.json.encode(value), compresslevel=6, mtime=0)
+
+
+def save_within(state: StateStore, key: str, packed: Callable[[int], bytes | None], most: int) -> None:
+    """For history, of which `packed` gives as much as fits into so many bytes."""
+    try:
+        state.save(key, packed(most))
+    except NoRoomError as error:
+        state.save(key, packed(error.room))
 
 
 def load(state: StateStore, key: str, shape: type[_T]) -> _T | None:

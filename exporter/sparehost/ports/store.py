@@ -5,10 +5,23 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from msgspec.structs import replace
 
+from sparehost.errors import StoreError
 from sparehost.model.reservation import Reservation, Slot
 
 LARGEST_STATE = 900_000
 """Bytes for all of the exporter's own state together. A ConfigMap holds 1 MiB."""
+
+EVENTS_KEY, INCIDENTS_KEY, DAMAGED_INCIDENTS_KEY = "events", "incidents", "incidents-damaged"
+HISTORY = {DAMAGED_INCIDENTS_KEY: LARGEST_STATE, EVENTS_KEY: LARGEST_STATE, INCIDENTS_KEY: LARGEST_STATE + 50_000}
+"""The keys that give way to all others, in that order, each with how full it may make a store of limited size."""
+
+
+class NoRoomError(StoreError):
+    """Only for a key of `HISTORY`. A value of `room` bytes would have fitted."""
+
+    def __init__(self, key: str, room: int) -> None:
+        super().__init__(f"the stored state has only {room:,} bytes of room for {key!r}")
+        self.room = room
 
 
 class Listing(NamedTuple):
@@ -71,12 +84,12 @@ class SharedStore(Protocol):
 
 
 class StateStore(Protocol):
-    """Small documents by key: timers, counts and events."""
+    """Small documents by key: timers, counts, events and incidents."""
 
     def load(self, key: str) -> bytes | None: ...
 
     def save(self, key: str, value: bytes | None) -> None:
-        """None removes the key."""
+        """None removes the key. A store of limited size may raise NoRoomError."""
 
     def change(self, key: str, edit: Callable[[bytes | None], bytes | None]) -> None:
         """Read, edit and save as one step, for a key that several processes write. `edit` may run more than once."""

@@ -3,9 +3,12 @@
 These types are also stored, so a new field needs a default.
 """
 
+from collections.abc import Iterable
 from enum import StrEnum
+from typing import Self
 
 from msgspec import field
+from msgspec.structs import replace
 
 from sparehost.model.fleet import VMState
 from sparehost.report.reasons import Reason
@@ -52,8 +55,8 @@ ENDINGS = {
     Ending.EVACUATED: "Its VMs were evacuated.",
     Ending.HOST_RETURNED: "The host came back with VMs on it.",
     Ending.DELETED: "Its VMs were deleted or shelved.",
-    Ending.INCOMPLETE: "Some VMs did not run again.",
-    Ending.HOST_GONE: "The host left the inventory, or this exporter's scope.",
+    Ending.INCOMPLETE: "Some VMs were not seen running again.",
+    Ending.HOST_GONE: "The host left the inventory, and so did some of its VMs.",
 }
 
 
@@ -91,10 +94,13 @@ class AffectedVM(Record, frozen=True, kw_only=True):
     project: str = ""
     project_name: str = ""
     state_before: VMState = VMState.ACTIVE
+    rebuilding_before: bool = False
+    """The failure has cut off a rebuild, which is no sign of an evacuation."""
     promised: Prospect = Prospect.UNKNOWN
     outcome: Outcome = Outcome.WAITING
     host: str = ""
     """Where it was last seen."""
+    moved_at: float | None = None
     running_at: float | None = None
     """When it was first seen running again. Null while it is not."""
 
@@ -108,6 +114,8 @@ class Incident(Record, frozen=True, kw_only=True):
     partition: str | None = None
     excluded: bool = False
     opened_at: float
+    changed_at: float = 0
+    """When the outcome or the host of one of its VMs last changed."""
     found_down: bool = False
     """The host failed while no exporter was looking, so earlier than `openedAt`."""
     failures: int = 1
@@ -117,7 +125,7 @@ class Incident(Record, frozen=True, kw_only=True):
     promise: Promise | None = None
     """Null if the host was found down."""
     forced_down: bool | None = None
-    """Whether it is forced down in Nova now. Null if the inventory does not tell."""
+    """Whether it is forced down in Nova now. Null if it is back, or the inventory does not tell."""
     forced_down_at: float | None = None
     evacuation_began_at: float | None = None
     """Whoever evacuates. Null again if an attempt ends and has moved no VM."""
@@ -125,6 +133,8 @@ class Incident(Record, frozen=True, kw_only=True):
     """This and `enabledAt` are also filled in after the incident has closed."""
     enabled_at: float | None = None
     """When the host was both up and enabled again."""
+    host_gone: bool = False
+    """The host is no longer in the inventory."""
     closed_at: float | None = None
     ending: Ending | None = None
     vms_on_host: int = field(default=0, name="vmsOnHost")
@@ -156,3 +166,38 @@ class IncidentList(Record, frozen=True, kw_only=True):
     """How many there are without the limit."""
     recorded_since: float | None = None
     """The records are complete from then on, apart from times when no exporter ran."""
+
+
+BUCKETS = 30, 60, 120, 180, 300, 600, 900, 1800, 3600, 4 * 3600, 24 * 3600
+
+
+class Durations(Record, frozen=True, kw_only=True):
+    """A histogram that can be stored."""
+
+    count: int = 0
+    seconds: float = 0
+    within: dict[int, int] = field(default_factory=dict)
+    """How many took no longer than each of `BUCKETS`."""
+
+    def plus(self, durations: Iterable[float]) -> Self:
+        if not (new := [max(0.0, seconds) for seconds in durations]):
+            return self
+        within = {bound: self.within.get(bound, 0) + sum(own <= bound for own in new) for bound in BUCKETS}
+        return replace(self, count=self.count + len(new), seconds=self.seconds + sum(new), within=within)
+
+
+class Tally(Record, frozen=True, kw_only=True):
+    """Counts over all incidents, also the forgotten ones."""
+
+    endings: dict[Ending, int] = field(default_factory=dict)
+    recoveries: Durations = field(default_factory=Durations)
+    durations: Durations = field(default_factory=Durations)
+
+    def with_recoveries(self, seconds: Iterable[float]) -> Self:
+        return replace(self, recoveries=self.recoveries.plus(seconds))
+
+    def with_closed(self, incident: Incident) -> Self:
+        assert incident.ending is not None and incident.closed_at is not None
+        endings = self.endings | {incident.ending: self.endings.get(incident.ending, 0) + 1}
+        durations = self.durations.plus(() if incident.found_down else [incident.closed_at - incident.opened_at])
+        return replace(self, endings=endings, durations=durations)

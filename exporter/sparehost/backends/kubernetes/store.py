@@ -38,7 +38,7 @@ from sparehost.backends.kubernetes.reservations import (
 from sparehost.backends.kubernetes.watch import Watched, fields_of, list_resources
 from sparehost.errors import ClusterError, ConflictError, SetupError, SparehostError, StoreError
 from sparehost.model.reservation import Reservation, Slot
-from sparehost.ports.store import Listing
+from sparehost.ports.store import HISTORY, Listing, NoRoomError
 from sparehost.reading.fields import Fields
 
 CONFIG_MAP = "sparehost-state"
@@ -46,6 +46,9 @@ CONFIG_MAP = "sparehost-state"
 _TRUST_WATCH_SECONDS = 30
 _POLL_SECONDS = 2
 _MOST_PROBES = 3
+_LARGEST_CONFIG_MAP = 1 << 20
+_LEAST_ROOM = 4096
+"""Enough for the counts and the last ids, which must outlast the history itself."""
 _MOST_CHANGE_TRIES = 15
 
 WriteWindow = Callable[[], float]
@@ -241,8 +244,21 @@ class ConfigMapState:
             entries.pop(key, None)
         else:
             entries[key] = base64.b64encode(value).decode()
+            _make_room(entries, key)
         method, path = ("PUT", self._path) if stored else ("POST", self._collection)
         self._cluster.request(method, path, config_map, timeout=_timeout(self._window))
+
+
+def _make_room(entries: dict[str, str], key: str) -> None:
+    """History never keeps anything else from being saved, whichever process saves that."""
+    sizes = {name: len(name) + len(text) * 3 // 4 for name, text in entries.items()}
+    if key in HISTORY:
+        room = max(_LEAST_ROOM, HISTORY[key] - sum(size for name, size in sizes.items() if name != key))
+        if len(base64.b64decode(entries[key])) > room:
+            raise NoRoomError(key, room)
+    for name in HISTORY:
+        if name != key and name in sizes and sum(sizes.values()) > _LARGEST_CONFIG_MAP:
+            del entries[name], sizes[name]
 
 
 def read_listing(cluster: Cluster) -> Listing:
