@@ -112,13 +112,15 @@ def followed_vms(incident: Incident) -> Iterable[AffectedVM]:
     return (vm for vm in incident.vms if not _is_done(vm, incident))
 
 
-def follow_vms(incident: Incident, fleet: Fleet, found: Mapping[str, VM], now: float) -> Incident:
+def follow_vms(incident: Incident, fleet: Fleet, found: Mapping[str, VM], now: float, *, late: bool) -> Incident:
+    """`late` says that nobody has looked for a while."""
     rows = tuple(vm if _is_done(vm, incident) else _follow(vm, found.get(vm.id), fleet, now) for vm in incident.vms)
     if rows == incident.vms:
         return incident
+    rows = tuple(vm if vm is old else replace(vm, seen_late=late) for old, vm in zip(incident.vms, rows, strict=True))
     recovered_at = max((vm.running_at for vm in rows if vm.running_at and was_running(vm)), default=None)
     outcomes = _count(rows, _unlisted(incident))
-    return replace(incident, vms=rows, outcomes=outcomes, recovered_at=recovered_at, changed_at=now)
+    return replace(incident, vms=rows, outcomes=outcomes, recovered_at=recovered_at, changed_at=now, seen_late=late)
 
 
 def follow_evacuation(incident: Incident, fleet: Fleet, claims: Collection[Reservation], now: float) -> Incident:

@@ -5,6 +5,7 @@ When room is short, the lists of VMs go first, those of the oldest incidents bef
 
 import logging
 from functools import partial
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -21,6 +22,8 @@ MOST_CLOSED_VMS = 100_000
 """Open incidents need no such limits: they list no more hosts and VMs than the fleet has."""
 MOST_STORED_VMS = 10_000
 LARGEST_LOG = 250_000
+
+_T = TypeVar("_T")
 
 
 class IncidentLog(msgspec.Struct, frozen=True):
@@ -43,19 +46,42 @@ def bounded(records: IncidentLog) -> IncidentLog:
     return _cut(replace(records, incidents=tuple(incidents)), len(still_open) + MOST_CLOSED, most_vms)
 
 
+class _Stored(msgspec.Struct):
+    """An `IncidentLog` whose parts are read one by one, so that a damaged part costs no other."""
+
+    incidents: tuple[msgspec.Raw, ...] = ()
+    last_id: int = 0
+    recorded_since: float | None = None
+    tally: msgspec.Raw = msgspec.Raw(b"{}")
+
+
 def load_incidents(store: StateStore) -> IncidentLog:
-    """A damaged log is set aside, because the history must not keep the exporter from its work."""
-    content = store.load(INCIDENTS_KEY)
+    """Damage is set aside, because the history must not keep the exporter from its work."""
+    content, damage = store.load(INCIDENTS_KEY), list[object]()
+
+    def read(part: msgspec.Raw, shape: type[_T]) -> _T | None:
+        try:
+            return msgspec.json.decode(part, type=shape)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            damage.append(error)
+            return None
+
     try:
-        return unpack(content, INCIDENTS_KEY, IncidentLog) or IncidentLog()
+        stored = unpack(content, INCIDENTS_KEY, _Stored) or _Stored()
     except StoreError as error:
-        log.warning(
-            "The incidents start anew. The old ones move to the key %r: %s", DAMAGED_INCIDENTS_KEY, error.__cause__
-        )
+        stored = _Stored()
+        damage.append(error.__cause__)
+    incidents = tuple(incident for part in stored.incidents if (incident := read(part, Incident)))
+    # Nobody knows when a lost incident was, so the records are complete only from now on.
+    since = None if damage else stored.recorded_since
+    last_id = max([stored.last_id, *(incident.id for incident in incidents)])
+    records = IncidentLog(incidents, last_id, since, read(stored.tally, Tally) or Tally())
+    if damage:
+        log.warning("The stored incidents are damaged: %s. A copy is kept as %r.", damage[0], DAMAGED_INCIDENTS_KEY)
         save_within(
             store, DAMAGED_INCIDENTS_KEY, lambda room: content if len(content or b"") <= room else None, LARGEST_LOG
         )
-        return IncidentLog()
+    return records
 
 
 def save_incidents(store: StateStore, records: IncidentLog) -> None:

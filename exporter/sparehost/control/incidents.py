@@ -65,7 +65,7 @@ class Incidents:
                 log.warning("Incident %s: %s is down with %s.", last_id, host.name, counted(len(vms), "VM"))
             rows = _rows(host.name, vms, sight)
             records[incident.id] = newest[host.name] = course.with_vms(incident, rows, now)
-        self._follow(records, newest.values(), sight, now)
+        self._follow(records, newest.values(), sight, now, late=was_blind)
         since = self.log.recorded_since or now
         latest = bounded(replace(self.log, incidents=tuple(records.values()), last_id=last_id, recorded_since=since))
         self.log, self._seen = self.log if latest == self.log else latest, sight._replace(last=None)
@@ -109,7 +109,9 @@ class Incidents:
         moved = (found[vm] for vm, host in origins.items() if vm in found and found[vm].host != host)
         return [replace(vm, host=origins[vm.id]) for vm in moved]
 
-    def _follow(self, records: dict[int, Incident], newest: Collection[Incident], sight: Sight, now: float) -> None:
+    def _follow(
+        self, records: dict[int, Incident], newest: Collection[Incident], sight: Sight, now: float, *, late: bool
+    ) -> None:
         cloud, tally, self._next_closing = sight.cloud, self.log.tally, math.inf
         followed = [incident for incident in newest if incident.is_open or incident.enabled_at is None]
         last_hosts = {vm.id: vm.host for own in followed if own.is_open for vm in course.followed_vms(own)}
@@ -119,7 +121,7 @@ class Incidents:
             if incident.is_open:
                 if incident.vms_not_back and not incident.vms:
                     incident = course.with_vms(incident, (), now)
-                incident = course.follow_vms(incident, cloud, found, now)
+                incident = course.follow_vms(incident, cloud, found, now, late=late)
                 incident = course.follow_evacuation(incident, cloud, sight.claims, now)
                 if (closing := course.closes_at(incident, cloud)) <= now:
                     incident = course.closed(incident, now)
@@ -162,7 +164,12 @@ def _recovery_times(before: Incident, after: Incident) -> Iterator[float]:
     if after.found_down:
         return
     for old, vm in zip(before.vms, after.vms, strict=True):
-        if vm.running_at is not None and vm.running_at > after.opened_at and course.was_running(vm):
+        if (
+            vm.running_at is not None
+            and vm.running_at > after.opened_at
+            and course.was_running(vm)
+            and not vm.seen_late
+        ):
             was_counted = old.outcome is Outcome.RUNNING and old.host != after.host
             if not was_counted and (vm.host != after.host or not after.is_open):
                 yield vm.running_at - after.opened_at

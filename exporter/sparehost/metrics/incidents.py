@@ -11,10 +11,12 @@ from sparehost.report.incidents import BUCKETS, Durations, Ending, IncidentList,
 _LABELS = "host", "zone"
 
 
-def incident_families(records: IncidentList | None = None, tally: Tally | None = None) -> Iterator[Metric]:
-    still_open = [incident for incident in (records.incidents if records else ()) if incident.is_open]
+def incident_families(records: IncidentList, tally: Tally) -> Iterator[Metric]:
+    """Nothing on standby or before the store is read: a count of 0 would look like a reset, and then like news."""
+    if records.recorded_since is None:
+        return
+    still_open = [incident for incident in records.incidents if incident.is_open]
     down = [((own.host, own.zone), own) for own in still_open if own.down_since is not None and not own.host_gone]
-    tally = tally or Tally()
     yield single(
         "sparehost_incidents_open", "Hosts that went down with VMs, and whose VMs are not all back.", len(still_open)
     )
@@ -42,12 +44,12 @@ def incident_families(records: IncidentList | None = None, tally: Tally | None =
     yield closed
     yield _histogram(
         "sparehost_vm_recovery_seconds",
-        "For each VM that ran again, the time since its host was seen to go down.",
+        "For each VM that ran again, the time since its host went down, if the exporter saw both happen.",
         tally.recoveries,
     )
     yield _histogram(
         "sparehost_incident_duration_seconds",
-        "For each closed incident, how long it was open. A host that was found down does not count.",
+        "For each closed incident, how long it was open, if the exporter saw it begin and end.",
         tally.durations,
     )
 

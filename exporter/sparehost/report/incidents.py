@@ -103,6 +103,8 @@ class AffectedVM(Record, frozen=True, kw_only=True):
     moved_at: float | None = None
     running_at: float | None = None
     """When it was first seen running again. Null while it is not."""
+    seen_late: bool = False
+    """It got its outcome while no exporter was looking, so earlier than these times say."""
 
 
 class Incident(Record, frozen=True, kw_only=True):
@@ -116,6 +118,8 @@ class Incident(Record, frozen=True, kw_only=True):
     opened_at: float
     changed_at: float = 0
     """When the outcome or the host of one of its VMs last changed."""
+    seen_late: bool = False
+    """That change was made while no exporter was looking, so the incident may have been shorter than it seems."""
     found_down: bool = False
     """The host failed while no exporter was looking, so earlier than `openedAt`."""
     failures: int = 1
@@ -123,7 +127,7 @@ class Incident(Record, frozen=True, kw_only=True):
     down_since: float | None = None
     """Null once the host is back."""
     promise: Promise | None = None
-    """Null if the host was found down."""
+    """Null if this run of the exporter has not seen the host up."""
     forced_down: bool | None = None
     """Whether it is forced down in Nova now. Null if it is back, or the inventory does not tell."""
     forced_down_at: float | None = None
@@ -199,5 +203,6 @@ class Tally(Record, frozen=True, kw_only=True):
     def with_closed(self, incident: Incident) -> Self:
         assert incident.ending is not None and incident.closed_at is not None
         endings = self.endings | {incident.ending: self.endings.get(incident.ending, 0) + 1}
-        durations = self.durations.plus(() if incident.found_down else [incident.closed_at - incident.opened_at])
+        is_timed = not (incident.found_down or incident.seen_late)
+        durations = self.durations.plus([incident.closed_at - incident.opened_at] if is_timed else ())
         return replace(self, endings=endings, durations=durations)

@@ -47,7 +47,7 @@ def test_every_route_answers_as_the_openapi_description_says(rig, api):
     validate(description)
     values = {"name": "gpu", "id": rig.report["partitions"][0]["id"], "source": "gpu", "target": "b", "q": "vm"}
     for route in ROUTES:
-        path = route.path.replace("/vms/{id}", "/vms/vm-gpu")
+        path = route.path.replace("/vms/{id}", "/vms/vm-gpu").replace("/incidents/{id}", "/incidents/1")
         reply = api(path[1:].format(**values), **{name: values[name] for name in route.required})
         schema = description["paths"][PREFIX + route.path]["get"]["responses"]["200"]["content"]["application/json"]
         assert reply is None if route.path == "/masakari" else reply and "error" not in reply, route.path
@@ -107,9 +107,10 @@ def test_events_and_passes_come_newest_first(rig, api):
     rig.scheduler.broken = True
     rig.run_pass()
     assert [record["aborted"] for record in api("passes")] == ["pathfinding", None]
-    newest = len(rig.events)
+    newest = len(rig.controller.view.events)
     assert newest >= 3 and [event["id"] for event in api("events")] == list(range(newest, 0, -1))
-    assert [event["change"] for event in api("events", host="a")] == ["protected → down"]
+    dissolved, died = api("events", host="a")
+    assert (dissolved["change"], died["change"]) == (f"partition {died['partition']} dissolved", "protected → down")
     assert [event["id"] for event in api("events", after=1, limit=1)] == [newest]
 
 
