@@ -47,6 +47,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     sections = [
         ui.heading(titled(vm.id, vm.name), above="VM", aside=html.Div(links, className="controls")),
         _answer(story, reading.stale, harmed=story.host in risks.harmed_by_masakari(snapshot)),
+        story.masakari and ui.card("What Masakari would do with its host", html.P(as_known(story.masakari.explanation, reading.stale))),
         _caveats(story),
         _facts(story),
     ]
@@ -56,7 +57,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
 def _answer(story: VMStory, stale: bool, *, harmed: bool) -> Component:
     tone, lines = _TONES[story.fate], [*story.notes]
     title = story.headline
-    if harmed and story.masakari and story.fate is not Fate.SHORT:
+    if harmed and story.fate is not Fate.SHORT:
         tone, title, lines = Recovery.SHORT, _MASAKARI_FIRST, [f"Without Masakari: {story.headline}", *lines]
     tone = Status.DOWN if story.host_verdict.is_down else tone
     return ui.verdict_box(tone, html.H2(as_known(title, stale)), *map(ui.advice, lines))

@@ -51,7 +51,7 @@ def marked_fleet(rng):
         if "capacity" in host and rng.random() < 0.5:
             host["capacity"]["CUSTOM_ACME_CARD"] = 2
     for vm in document["vms"]:
-        vm["domain"] = "acme-domain"
+        vm |= {"domain": "acme-domain", "name": f"acme {vm['id']}"}
         if rng.random() < 0.3:
             vm["flavor"]["extraSpecs"] |= rng.choice(SPECS)
         if rng.random() < 0.2:
@@ -63,7 +63,9 @@ def marked_fleet(rng):
         if rng.random() < 0.4:
             reservation["name"] = rng.choice(("acme-{}", "failover-host-acme5-{}", "z-acme-{}")).format(number)
     groups = [{"id": "acme-db", "policy": "affinity"}, {"id": "acme-web", "policy": "anti-affinity"}]
-    return document | {"aggregates": AGGREGATES, "serverGroups": groups}
+    groups[0]["name"] = "acme orders"
+    projects = [{"id": "acme-p1", "name": "acme shop"}]
+    return document | {"aggregates": AGGREGATES, "serverGroups": groups, "projects": projects}
 
 
 def as_dump(document):

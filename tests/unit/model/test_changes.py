@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from sparehost.errors import InputError
 from sparehost.fit.builtin import answer_by_rules
 from sparehost.fit.links import Links
-from sparehost.model.fleet import AddHost, FailHost, MigrateVM
+from sparehost.model.fleet import AddHost, FailHost, MigrateVM, ResumeVM
 from sparehost.model.plan import History
 from sparehost.model.policy import Policy
 from sparehost.verdict.hosts import JudgeContext
 from sparehost.verdict.judge import evaluate
 from tests.support import oracle
-from tests.support.fleets import as_fleet, simple, with_state
+from tests.support.fleets import as_fleet, simple, vm, with_state, with_vms
 from tests.support.planning import applied, as_json, plan, statuses
 from tests.support.random_fleets import random_fleet
 from tests.support.rig import CortexLike
@@ -98,3 +98,11 @@ def test_an_added_host_does_not_inherit_what_cortex_said_of_another():
 def test_a_change_that_names_the_wrong_host_or_vm_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         as_fleet(simple("ab")).apply(change)
+
+
+def test_a_vm_whose_resize_is_confirmed_runs_again_and_frees_its_old_host():
+    fleet = as_fleet(with_vms(simple("c", "ab", occupants=[{"id": "vm-a", "host": "b"}]), vm("a", state="resized")))
+    after = fleet.apply(ResumeVM("vm-a", "a"))
+    assert (after.vms["a"][0].state, after.vms["b"]) == ("active", ()) and after.vms["c"] is fleet.vms["c"]
+    with pytest.raises(InputError, match="b runs no VM"):
+        fleet.apply(ResumeVM("vm-a", "b"))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from sparehost.backends.openstack.client import READ_TRIES, Cloud
 from sparehost.backends.openstack.servers import SHARES_UNREAD
@@ -87,7 +88,7 @@ def test_a_credential_of_the_released_recipe_gets_a_caveat_for_what_it_may_not_r
     add_reader(openstack, "released", Path(__file__).with_name("released_recipe.json").read_text())
     (vm,) = openstack.boot("a", openstack.flavor("m"))
     openstack.change_traits("a", remove=TRAITS_FOR_SHARES.__contains__)
-    assert read(Cloud("released")) == read(cloud)
+    assert read(Cloud("released")) == replace(read(cloud), project_names={})
     openstack.change_traits("a", TRAITS_FOR_SHARES)
     assert every_vm(read(Cloud("released")))[vm].caveats == (SHARES_UNREAD,)
     assert json.loads(command("doctor", "--os-cloud", "released", "--output", "json").out)["ok"]
@@ -102,7 +103,9 @@ def test_the_recipes_credential_reads_all_and_writes_nothing(openstack, cloud):
     openstack.group("affinity", user="bob")
 
     reader = Cloud("reader")
-    assert read(reader) == read(cloud) and vm in every_vm(read(reader))
+    assert read(reader) == read(cloud) and vm in every_vm(fleet := read(reader))
+    assert fleet.project_names[every_vm(fleet)[vm].kind.project]
+    assert sorted(group.name for group in fleet.groups.values()) == ["affinity", "anti-affinity"]
     checks = json.loads(command("doctor", "--os-cloud", "reader", "--output", "json").out)
     assert checks["ok"], checks
     for service, method, path, body in (
@@ -116,3 +119,17 @@ def test_the_recipes_credential_reads_all_and_writes_nothing(openstack, cloud):
     token = {"X-Auth-Token": reader.session.get_token()}
     user = {"user": {"name": "intruder"}}
     assert httpx.post(f"{openstack.urls['keystone']}/users", json=user, headers=token).status_code == 401
+
+
+@pytest.mark.long
+def test_an_evacuation_and_a_deletion_on_a_dead_host_show_in_the_fleet(openstack, cloud):
+    kept, deleted = openstack.boot("a", openstack.flavor("m"), count=2, metadata={"lab_delay": "3"})
+    openstack.kill("a")
+    openstack.nova("DELETE", f"/servers/{deleted}")
+    openstack.force_down("a")
+    openstack.nova("POST", f"/servers/{kept}/action", {"evacuate": {"host": "b"}})
+    fleet = read(cloud)
+    vms = {vm.id: vm for vm in fleet.vms["a"]}
+    assert fleet.hosts["a"].forced_down and vms[kept].rebuilding and vms[deleted].abandoned
+    openstack.settled(kept)
+    assert [(vm.id, vm.rebuilding) for vm in read(cloud).vms["b"]] == [(kept, False)]

@@ -85,7 +85,16 @@ def beside(nova, *resources):
 
 def in_a_group(nova, *members):
     group = {"id": "acme", "policy": "anti-affinity", "rules": {"max_server_per_host": 2}, "members": list(members)}
+    group["name"] = "orders"
     nova.replies["/compute/os-server-groups"] = lambda query: {"server_groups": [] if "offset" in query else [group]}
+
+
+def test_nova_and_keystone_tell_the_names(nova):
+    nova.server("v", tenant_id="p1")["name"] = "db-1"
+    nova.replies["/identity/v3/projects"]["projects"][0]["name"] = "shop"
+    in_a_group(nova, "v")
+    fleet = read(*beside(nova))
+    assert (fleet.vms["a"][0].name, fleet.project_names, fleet.groups["acme"].name) == ("db-1", {"p1": "shop"}, "orders")
 
 
 def test_nova_and_keystone_tell_what_the_cluster_does_not(nova):
