@@ -133,12 +133,11 @@ def _members(snapshot: Snapshot, view: View, pool: Pool, names: VMNames) -> Comp
 
     def row(host: str) -> Row:
         domain, vms, verdict = domain_of.get(host), on_host[host], snapshot.hosts[host]
+        down = ui.badge(verdict) if verdict.is_down else None
         return Row(
             [
                 _most(in_domain[domain], pool.domain_limit, ui.domain_link(domain)) if domain else "none",
-                _most(
-                    len(vms), pool.host_limit, [ui.host_link(host), " ", ui.badge(verdict) if verdict.is_down else None]
-                ),
+                _most(len(vms), pool.host_limit, html.Span([ui.host_link(host), " ", down])),
                 [html.P(names.link(vm)) for vm in sorted(vms, key=names.text)],
                 None if verdict.is_down else html.A("What if it fails?", href=url("what-if", fail=host)),
             ]

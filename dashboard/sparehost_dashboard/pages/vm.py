@@ -47,7 +47,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     sections = [
         ui.heading(titled(vm.id, vm.name), above="VM", aside=html.Div(links, className="controls")),
         _answer(story, reading.stale, harmed=story.host in risks.harmed_by_masakari(snapshot)),
-        story.masakari and ui.card("What Masakari would do with its host", html.P(as_known(story.masakari.explanation, reading.stale))),
+        _masakari(story, reading.stale),
         _caveats(story),
         _facts(story),
     ]
@@ -61,6 +61,12 @@ def _answer(story: VMStory, stale: bool, *, harmed: bool) -> Component:
         tone, title, lines = Recovery.SHORT, _MASAKARI_FIRST, [f"Without Masakari: {story.headline}", *lines]
     tone = Status.DOWN if story.host_verdict.is_down else tone
     return ui.verdict_box(tone, html.H2(as_known(title, stale)), *map(ui.advice, lines))
+
+
+def _masakari(story: VMStory, stale: bool) -> Component | None:
+    if story.masakari is None:
+        return None
+    return ui.card("What Masakari would do with its host", html.P(as_known(story.masakari.explanation, stale)))
 
 
 def _caveats(story: VMStory) -> Component | None:

@@ -10,7 +10,6 @@ from werkzeug.test import Client
 from sparehost.config.rule_parsers import vm_rule
 from sparehost.model.masakari import Masakari, Member, Method, Segment
 from sparehost.model.policy import PoolRule
-from sparehost.model.treatment import InstanceStorage
 from sparehost.reading.fields import Fields
 from sparehost.report.details import Answer, Fate, LinkDetail, VMStory
 from sparehost_dashboard.app import create_app

@@ -94,7 +94,11 @@ def test_nova_and_keystone_tell_the_names(nova):
     nova.replies["/identity/v3/projects"]["projects"][0]["name"] = "shop"
     in_a_group(nova, "v")
     fleet = read(*beside(nova))
-    assert (fleet.vms["a"][0].name, fleet.project_names, fleet.groups["acme"].name) == ("db-1", {"p1": "shop"}, "orders")
+    assert (fleet.vms["a"][0].name, fleet.project_names, fleet.groups["acme"].name) == (
+        "db-1",
+        {"p1": "shop"},
+        "orders",
+    )
 
 
 def test_nova_and_keystone_tell_what_the_cluster_does_not(nova):
