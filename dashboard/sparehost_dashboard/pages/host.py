@@ -161,6 +161,7 @@ def _facts(detail: HostDetail, now: float, about_spares: bool) -> Component:
         Domain=detail.domain and ui.domain_link(detail.domain),
         Evacuate_to=verdict.landing and ui.host_link(verdict.landing),
         Not_protected=about_spares
+        and verdict.vms
         and f"{risks.Entry(detail.name, verdict).vms_at_risk:,} of {counted(verdict.vms, 'VM')}",
         Not_checked=verdict.caveat_vms and f"Some needs of {counted(verdict.caveat_vms, 'protected VM')}",
         Not_counted=verdict.ignored_vms and left_out(verdict.ignored_vms),

@@ -136,9 +136,9 @@ def _members(snapshot: Snapshot, view: View, pool: Pool, names: VMNames) -> Comp
         down = ui.badge(verdict) if verdict.is_down else None
         return Row(
             [
+                [html.P(names.link(vm)) for vm in sorted(vms, key=names.text)],
                 _most(in_domain[domain], pool.domain_limit, ui.domain_link(domain)) if domain else "none",
                 _most(len(vms), pool.host_limit, html.Span([ui.host_link(host), " ", down])),
-                [html.P(names.link(vm)) for vm in sorted(vms, key=names.text)],
                 None if verdict.is_down else html.A("What if it fails?", href=url("what-if", fail=host)),
             ]
         )
@@ -152,7 +152,7 @@ def _members(snapshot: Snapshot, view: View, pool: Pool, names: VMNames) -> Comp
     domain_of = {host: name for name, domain in snapshot.domains.items() for host in domain.hosts}
     in_domain = Counter(domain_of[host] for host, vms in on_host.items() if host in domain_of for _ in vms)
     shown, pager = ui.paged(view, sorted(on_host, key=worst_first), _POOLS_ON_A_PAGE, "hosts")
-    columns = [Column("In its domain"), Column("On its host"), Column("Members"), Column("Try", "tight")]
+    columns = [Column("Members"), Column("In its domain"), Column("On its host"), Column("Try", "tight")]
     return ui.card("Its members", ui.table(columns, map(row, shown), "members"), pager)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sparehost.fit.recovery import Outlook
+from sparehost.model.fleet import Fleet
 from sparehost.model.hostset import has
 from sparehost.model.units import MIB
 from sparehost.report.details import HostDetail, Outcome, StepResult, VMDetail
@@ -42,13 +43,11 @@ def tell(judgement: Judgement, name: str) -> HostDetail:
     # Where no spare is wanted, to have none is no fault.
     peers = links.index.set_of(partition.hosts if partition else [name])
     seeks_spare = links.quotas.of(peers, judgement.plan.policy).wants_spares or bool(spares or own)
-    vms = links.own_vms(position)
     return HostDetail(
         name=name,
         verdict=verdict,
-        headline=_headline(
-            name, verdict, ready, own, seeks_spare=seeks_spare, deleted=bool(vms) and all(vm.abandoned for vm in vms)
-        ),
+        headline=_down_headline(links.fleet, name, verdict, own)
+        or _headline(name, verdict, ready, own, seeks_spare=seeks_spare),
         steps=tuple(
             _step(step, text, verdict, own, bool(spares)) if seeks_spare else _skipped(step)
             for step, text in texts.items()
@@ -124,15 +123,9 @@ def _skipped(step: int) -> StepResult:
     return StepResult(step=step, title=STEPS[step], outcome=Outcome.SKIPPED, text="")
 
 
-def _headline(
-    name: str, verdict: HostVerdict, ready: Sequence[str], own: Spare | None, *, seeks_spare: bool, deleted: bool
-) -> str:
+def _headline(name: str, verdict: HostVerdict, ready: Sequence[str], own: Spare | None, *, seeks_spare: bool) -> str:
     vms = counted(verdict.vms, "VM")
-    if verdict.is_down and verdict.status is not Status.DOWN:
-        return _down_headline(name, verdict, own)
     match verdict.status:
-        case Status.DOWN if deleted:
-            return f"{name} is down. Its VMs were being deleted, so none needs to be evacuated."
         case Status.DOWN | Status.PROTECTED | Status.IDLE if verdict.ignored_vms and not verdict.vms:
             runs = "is down with" if verdict.status is Status.DOWN else "runs"
             return f"{name} {runs} only VMs that have `protect: false`, so sparehost would evacuate none."
@@ -162,10 +155,19 @@ def _headline(
             return f"{name} is excluded on purpose, so it gets no spare and is never used as one."
 
 
-def _down_headline(name: str, verdict: HostVerdict, own: Spare | None) -> str:
-    """For a host whose status does not show that it is down."""
-    if vms := verdict.vms + verdict.ignored_vms:
-        return f"{name} is down with {counted(vms, 'VM')}. It is excluded, so sparehost has kept no spare for it."
+def _down_headline(fleet: Fleet, name: str, verdict: HostVerdict, own: Spare | None) -> str | None:
+    """For a host that is down, if its status does not tell what has happened."""
+    if not verdict.is_down:
+        return None
+    vms = [vm for vm in fleet.vms[name] if not vm.shadow]
+    if vms and all(vm.abandoned for vm in vms):
+        return f"{name} is down. Its VMs were being deleted, so none needs to be evacuated."
+    if verdict.status is Status.DOWN:
+        return None
+    if vms:
+        return f"{name} is down with {counted(len(vms), 'VM')}. It is excluded, so sparehost has kept no spare for it."
+    if gone := list(fleet.evacuated.values()).count(name):
+        return f"{name} is down, and runs no VMs. Nova has evacuated {counted(gone, 'VM')} from it."
     return f"{name} is down, and runs no VMs." + (" It was a spare, and protects no host now." if own else "")
 
 
@@ -193,6 +195,8 @@ def _links_text(judgement: Judgement, position: int) -> str:
     targets = links.index.names_of(links.onto[position] & ~(1 << position))
     vms = counted(links.vm_count(position), "VM")
     where = f"{counted(len(targets), 'host')} ({listed(targets)})" if targets else "no host that is up"
+    if stuck := links.workloads[position].not_evacuable:
+        return f"By size and kind, it could fail over to {where}. But {len(stuck):,} of its {vms} would not arrive."
     return f"Its {vms} could move together to {where}."
 
 

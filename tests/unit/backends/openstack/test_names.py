@@ -6,9 +6,15 @@ from sparehost.backends.files.fleet_writer import fleet_document
 from sparehost.backends.openstack import lookup
 from sparehost.backends.openstack.inventory import ServiceOverlay
 from sparehost.config.rule_parsers import vm_rule
+from sparehost.fit.builtin import answer_by_rules
 from sparehost.model.fleet import HostState
+from sparehost.model.plan import History
+from sparehost.model.policy import Policy
 from sparehost.model.site import Site
 from sparehost.reading.fields import Fields
+from sparehost.verdict.judge import JudgeContext, evaluate
+from sparehost.verdict.story import tell
+from sparehost.verdict.vm_story import tell_vm
 from tests.support.fleets import as_fleet
 from tests.support.replies import judged
 
@@ -98,3 +104,12 @@ def test_a_dead_host_that_is_empty_and_disabled_is_still_known_to_be_down(cloud)
     cloud.services[1] |= {"state": "down", "status": "disabled"}
     host = cloud.read().hosts["b"]
     assert host.state is HostState.DISABLED and host.service_down
+
+
+def test_the_story_of_a_dead_host_tells_of_its_evacuation(cloud):
+    cloud.services[0]["forced_down"] = True
+    cloud.servers[0]["OS-EXT-SRV-ATTR:host"] = "b"
+    fleet = cloud.read()
+    judgement = evaluate(fleet, answer_by_rules(fleet), (), Policy(), History(), JudgeContext())
+    assert tell(judgement, "a").headline == "a is down, and runs no VMs. Nova has evacuated 1 VM from it."
+    assert tell_vm(judgement, fleet.vms["b"][0]).evacuated_from == "a"
