@@ -70,15 +70,15 @@ class _Pair:
             return Answer.NO_VMS, f"{source} runs {runs}, so it has nothing to move to {target}."
         if len(self.stuck) == len(vms):
             return Answer.NO, f"{source} cannot fail over to {target}, or to any host: {self.hindrances[0]}."
-        if link.obstacles:
-            return Answer.UNKNOWN, f"It is not known whether {source} could fail over to {target}: {link.obstacles[0]}."
         if self._taken:
             return Answer.NO, f"{source} cannot fail over to {target} now: {self._taken}."
+        if link.obstacles:
+            return Answer.UNKNOWN, f"It is not known whether {source} could fail over to {target}: {link.obstacles[0]}."
         return self._if_nothing_rules_it_out()
 
     def _why_not_all(self) -> str | None:
         if reasons := [*self.link.obstacles, *self.hindrances]:
-            return f"It could not take them all, because {reasons[0]}."
+            return f"It could not be the spare for all, because {reasons[0]}."
         if self._links.vm_count(self._there):
             return "It runs other VMs, and could be the spare for all only if it were emptied."
         return self._verdict.recovery_evidence
