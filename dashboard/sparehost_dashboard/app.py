@@ -95,7 +95,7 @@ def _add_routes(server: flask.Flask, feed: Feed) -> None:
         except InputError as error:
             return flask.Response(f"{error}\n", 400, mimetype="text/plain")
         headers = {"Content-Disposition": "attachment; filename=unprotected.csv"}
-        return flask.Response(as_csv(entries, stale=reading.stale), mimetype="text/csv", headers=headers)
+        return flask.Response(as_csv(entries, reading), mimetype="text/csv", headers=headers)
 
 
 def _with_or_without(prefix: str, app: WSGIApplication) -> WSGIApplication:

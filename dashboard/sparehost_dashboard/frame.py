@@ -15,6 +15,7 @@ from sparehost_dashboard.feed import Feed, Reading
 from sparehost_dashboard.maintenance import pause_line
 from sparehost_dashboard.navigation import group_links, page_links
 from sparehost_dashboard.pages import render
+from sparehost_dashboard.pages.troubleshooting import EXPORTER_ROW
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Content, attributes, form
 from sparehost_dashboard.words import age, sentence
@@ -28,7 +29,7 @@ def layout() -> Component:
         html.A("sparehost", href=url(""), className="brand"),
         html.Nav(id="navigation", **attributes(aria_label="Pages")),
         html.Span(id="freshness"),
-        form(url("search"), "q", "Host name or VM id"),
+        form(url("search"), "q", "Host, VM, project or group"),
         html.Button(id="theme", title="Light or dark", **attributes(aria_label="Switch between light and dark")),
     ]
     sections = [html.Div(id=name, className="place") for name in _SECTIONS]
@@ -97,7 +98,7 @@ def banner(reading: Reading) -> Component | None:
     """The warning on every page when its data may be wrong, and the note that sparehost is paused."""
     pause = pause_line(reading)
     if reading.error is not None:
-        lines = [_line("There is no live data", sentence(shortened(reading.error, 400)))]
+        lines = [_line("There is no live data", sentence(shortened(reading.error, 400)), _what_to_do(EXPORTER_ROW))]
         if reading.snapshot:
             silence = format_duration(max(1, reading.silence))
             lines.append(html.P(f"The exporter last answered {silence} ago. Hosts may have failed since."))
@@ -108,7 +109,7 @@ def banner(reading: Reading) -> Component | None:
         _line(
             SYMPTOMS[symptom].title,
             shortened(text, 400),
-            html.A("What to do", href=url("troubleshooting", symptom=symptom)),
+            _what_to_do(symptom),
         )
         for symptom, text in reading.symptoms.items()
     ]
@@ -126,5 +127,9 @@ def _freshness(reading: Reading) -> str:
     return f"Planned {age(reading.now, reading.status.planned_at)} ago"
 
 
-def _line(title: str, text: str, link: Content = None) -> Component:
-    return html.P([html.Strong(f"{title}."), f" {text}", link and " · ", link])
+def _what_to_do(symptom: str) -> Component:
+    return html.A("What to do", href=url("troubleshooting", symptom=symptom))
+
+
+def _line(title: str, text: str, link: Component) -> Component:
+    return html.P([html.Strong(f"{title}."), f" {text}", " · ", link])

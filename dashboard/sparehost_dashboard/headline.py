@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from sparehost.model.fleet import HostState
-from sparehost.report.report import AT_RISK, Recovery, Status
-from sparehost.text import counted
+from sparehost.report.report import AT_RISK, HostVerdict, Recovery, Status
+from sparehost.text import counted, listed
 from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.outages import has_vms_down
 from sparehost_dashboard.risks import harmed_by_masakari
 from sparehost_dashboard.tones import Tone
 from sparehost_dashboard.words import agreeing
@@ -18,8 +18,13 @@ class Headline(NamedTuple):
     detail: str
 
 
-def headline(reading: Reading, snapshot: Snapshot) -> Headline:
-    top = _down(snapshot) if snapshot.total.hosts[Status.DOWN] else _in_doubt(snapshot) or _coming_back(snapshot)
+def headline(reading: Reading, snapshot: Snapshot, vms_not_back: int = 0) -> Headline:
+    """`vms_not_back` are those of open incidents. They may be on a running host, which no verdict shows."""
+    down = [verdict for verdict in snapshot.hosts.values() if has_vms_down(verdict)]
+    top = _down(snapshot, down) if down else _in_doubt(snapshot) or _coming_back(snapshot)
+    if vms_not_back and not down:
+        text = f"{counted(vms_not_back, 'VM')} {agreeing(vms_not_back, 'is', 'are')} not back after a host's failure."
+        top = Headline(Status.DOWN, text, f"For the next failure: {top.text}")
     if top.tone in (Status.PROTECTED, Recovery.ROOM) and harmed_by_masakari(snapshot):
         detail = f"Without Masakari: {top.text}"
         top = Headline(Recovery.SHORT, "There is room for every VM, but Masakari would lose some.", detail)
@@ -32,8 +37,9 @@ def headline(reading: Reading, snapshot: Snapshot) -> Headline:
     return top
 
 
-def _down(snapshot: Snapshot) -> Headline:
-    total, down = snapshot.total, [v for v in snapshot.hosts.values() if v.status is Status.DOWN]
+def _down(snapshot: Snapshot, down: list[HostVerdict]) -> Headline:
+    total = snapshot.total
+    excluded = sum(v.vms for v in down if v.status is Status.EXCLUDED)
     vms, lost = sum(v.vms for v in down), sum(len(v.unplaced_vms) for v in down)
     unchecked, stranded = vms - lost - sum(v.recoverable_vms for v in down), sum(not v.landing for v in down if v.vms)
     if not vms:
@@ -49,11 +55,11 @@ def _down(snapshot: Snapshot) -> Headline:
     text = f"{counted(len(down), 'host')} {agreeing(len(down), 'is', 'are')} down with {load}, and {fate}."
     if others := total.unplaced_vms - lost:
         detail = f"On running hosts, {counted(others, 'VM')} would stay down if {_their_host(others)} failed too."
-    elif others := total.unchecked_vms - unchecked:
+    elif others := total.unchecked_vms - (unchecked - excluded):
         detail = f"On running hosts, {counted(others, 'VM')} may not come back if {_their_host(others)} fails too."
     else:
         detail = "Every VM on a running host would come back if its host failed too."
-    return Headline(Status.DOWN, text, detail)
+    return Headline(Status.DOWN, text, _sentences(_empty_and_down(snapshot, "also "), detail))
 
 
 def _in_doubt(snapshot: Snapshot) -> Headline | None:
@@ -83,7 +89,9 @@ def _coming_back(snapshot: Snapshot) -> Headline:
     ending = f", except those {' or '.join(exceptions)}." if exceptions else "."
     protected = f"{total.protected_vms:,} of {counted(total.judged_vms, 'VM')} would move to a ready spare."
     if not total.judged_vms:
-        detail = _sentences(f"The inventory lists {counted(len(snapshot.hosts), 'host')}.", left_out)
+        detail = _sentences(
+            f"The inventory lists {counted(len(snapshot.hosts), 'host')}.", _empty_and_down(snapshot), left_out
+        )
         return Headline(Status.IDLE, "There is no VM to protect.", detail)
     if exposed and total.recoveries:
         if snapshot.wants_spares:
@@ -102,7 +110,9 @@ def _coming_back(snapshot: Snapshot) -> Headline:
     caveats = (f"Caveat for {counted(n, 'host')}: {caveat}" for caveat, n in counts.most_common(2))
     doubt = " as far as sparehost can check" if total.caveat_vms else ""
     return Headline(
-        Status.PROTECTED, f"Every VM is protected{doubt}{ending}", _sentences(protected, left_out, *caveats)
+        Status.PROTECTED,
+        f"Every VM is protected{doubt}{ending}",
+        _sentences(_empty_and_down(snapshot), protected, left_out, *caveats),
     )
 
 
@@ -117,11 +127,16 @@ def _drains(snapshot: Snapshot) -> str:
 
 
 def _nobody_down(snapshot: Snapshot) -> str:
-    """An empty host, such as a spare, can be down without having the status `down`."""
-    down = [verdict for verdict in snapshot.hosts.values() if verdict.state is HostState.DOWN]
-    if any(verdict.ignored_vms for verdict in down):
-        return "No host with VMs to protect is down."
-    return "No host with VMs is down." if down else "No host is down."
+    if any(verdict.is_down for verdict in snapshot.hosts.values()):
+        return _empty_and_down(snapshot) or "No host with VMs is down."
+    return "No host is down."
+
+
+def _empty_and_down(snapshot: Snapshot, also: str = "") -> str:
+    """A host in maintenance is expected to be."""
+    hosts = snapshot.hosts.items()
+    names = [name for name, v in hosts if v.is_down and not has_vms_down(v) and name not in snapshot.maintenance]
+    return f"{listed(names, 2)} {agreeing(len(names), 'is', 'are')} {also}down, with no VMs." if names else ""
 
 
 def _their_host(vms: int) -> str:

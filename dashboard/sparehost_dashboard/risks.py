@@ -7,10 +7,13 @@ from sparehost.report.masakari import MasakariFault, MasakariOutcome
 from sparehost.report.reasons import REASONS, STEPS, Reason
 from sparehost.report.report import AT_RISK, HostVerdict, Recovery, Status
 from sparehost_dashboard.feed import Snapshot
+from sparehost_dashboard.outages import has_vms_down
 from sparehost_dashboard.remedies import ABOUT_VMS
-from sparehost_dashboard.tones import WITHOUT_SPARE
+from sparehost_dashboard.tones import WITHOUT_SPARE, shown_status
 from sparehost_dashboard.urls import View, url
 
+STOPS = {"down": "Is not down"} | {str(step): f"{step}. {title}" for step, title in STEPS.items()}
+"""What a host must pass to be protected."""
 RANKS = {status: rank for rank, status in enumerate(Status)}
 _RECOVERY_RANKS = {recovery: rank for rank, recovery in enumerate([*Recovery, None])}
 _WITHOUT_A_REASON: dict[Recovery | None, str] = {
@@ -26,6 +29,7 @@ class Entry(NamedTuple):
 
     @property
     def vms_at_risk(self) -> int:
+        """Those that no ready spare would take. They add up to the total on every page."""
         return 0 if self.verdict.status is Status.EXCLUDED else self.verdict.vms - self.verdict.protected_vms
 
     @property
@@ -36,14 +40,14 @@ class Entry(NamedTuple):
 
 def worst_first(entry: Entry) -> tuple[bool, int, int, int, int, bool, int, str]:
     v = entry.verdict
-    gravity = v.status is not Status.DOWN, _RECOVERY_RANKS[v.recovery], -len(v.unplaced_vms), -entry.unchecked_vms
+    gravity = not v.is_down, _RECOVERY_RANKS[v.recovery], -len(v.unplaced_vms), -entry.unchecked_vms
     return *gravity, RANKS[v.status], v.landing is not None, -entry.vms_at_risk, entry.name
 
 
 SORTS: dict[str, Callable[[Entry], Any]] = {
     "host": lambda entry: entry.name,
     "recovery": worst_first,
-    "status": lambda entry: RANKS[entry.verdict.status],
+    "status": lambda entry: RANKS[shown_status(entry.verdict)],
     "zone": lambda entry: entry.verdict.zone,
     "vms": lambda entry: entry.vms_at_risk,
     "memory": lambda entry: entry.verdict.memory_at_risk,
@@ -76,7 +80,7 @@ class Group(NamedTuple):
 
     @property
     def status(self) -> Status:
-        return min((entry.verdict.status for entry in self.entries), key=RANKS.__getitem__)
+        return min((shown_status(entry.verdict) for entry in self.entries), key=RANKS.__getitem__)
 
     @property
     def vms_at_risk(self) -> int:
@@ -98,10 +102,12 @@ def relevant_reason(verdict: HostVerdict, wants_spares: bool) -> Reason | None:
 
 def problem_of(verdict: HostVerdict, wants_spares: bool) -> str:
     """The key by which hosts are grouped. It also appears in URLs."""
+    if verdict.is_down and not verdict.vms:
+        return "down with no VM to evacuate"
+    if verdict.is_down and verdict.status is Status.EXCLUDED:
+        return "down and excluded"
     if verdict.status is Status.SPARE:
         return "spare"
-    if verdict.status is Status.DOWN and not verdict.vms:
-        return "down with no VM to evacuate"
     fate = f"down with {'a' if verdict.landing else 'no'} spare" if verdict.status is Status.DOWN else None
     reason = relevant_reason(verdict, wants_spares)
     return ", ".join(filter(None, (fate, reason, reason and verdict.cause))) or "none"
@@ -110,8 +116,10 @@ def problem_of(verdict: HostVerdict, wants_spares: bool) -> str:
 def title_of(verdict: HostVerdict, wants_spares: bool) -> str:
     reason = relevant_reason(verdict, wants_spares)
     title = REASONS[reason].title if reason else ""
-    if verdict.status is Status.DOWN and not verdict.vms:
+    if verdict.is_down and not verdict.vms:
         return "Down, with no VM to evacuate"
+    if verdict.is_down and verdict.status is Status.EXCLUDED:
+        return "Down, and excluded"
     if verdict.status is Status.DOWN:
         fate = "Down, with a spare to evacuate to" if verdict.landing else "Down, with no spare to evacuate to"
         fate = fate if wants_spares else "Down"
@@ -123,7 +131,18 @@ def title_of(verdict: HostVerdict, wants_spares: bool) -> str:
 
 def is_at_risk(verdict: HostVerdict) -> bool:
     """The status of a spare does not tell what would become of the VMs that are still on it."""
-    return verdict.status in AT_RISK or verdict.recovery in WITHOUT_SPARE
+    lacks_spare = verdict.status in AT_RISK or verdict.leaves_vms_unprotected
+    return lacks_spare or verdict.recovery in WITHOUT_SPARE or has_vms_down(verdict)
+
+
+def stop_of(verdict: HostVerdict) -> str | None:
+    """Its key in `STOPS`. A spare with VMs that are not protected has no reason, but is not ready."""
+    if verdict.status is Status.EXCLUDED:
+        return None
+    if verdict.is_down:
+        return "down"
+    step = verdict.step or (max(STEPS) if verdict.protected_vms < verdict.vms else None)
+    return str(step) if step else None
 
 
 def at_risk(snapshot: Snapshot) -> list[Entry]:
@@ -148,7 +167,7 @@ def select(snapshot: Snapshot, view: View, ignoring: str = "") -> list[Entry]:
         "status": view.choice("status", list(Status)),
         "recovery": view.choice("recovery", list(Recovery)),
         "reason": view.choice("reason", list(Reason)),
-        "step": view.choice("step", [str(step) for step in STEPS]),
+        "step": view.choice("step", STOPS),
         "partition": view.choice("partition", snapshot.partitions),
     }
     filters = [(name, value) for name, value in wanted.items() if value and name != ignoring]
@@ -160,8 +179,14 @@ def select(snapshot: Snapshot, view: View, ignoring: str = "") -> list[Entry]:
         if (any_status or is_at_risk(verdict))
         and text in host.lower()
         and (not problem or problem_of(verdict, snapshot.wants_spares) == problem)
-        and all(str(getattr(verdict, name)) == value for name, value in filters)
+        and all(_value_of(verdict, name) == value for name, value in filters)
     ]
+
+
+def _value_of(verdict: HostVerdict, name: str) -> str | None:
+    if name == "step":
+        return stop_of(verdict)
+    return str(shown_status(verdict) if name == "status" else getattr(verdict, name))
 
 
 def in_order(entries: Iterable[Entry], view: View) -> list[Entry]:

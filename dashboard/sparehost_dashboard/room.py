@@ -101,7 +101,7 @@ def _zone_row(snapshot: Snapshot, zone: str, own: Coverage, room: Headroom) -> R
     others = worst is not Recovery.SPARE and (hosts > 1 or worst is not verdict.recovery)
     link = html.A(tones.hosts_with(worst, hosts), href=url("unprotected", zone=zone, recovery=worst))
     name = html.A(zone or "No zone", href=url("graph", zone=zone), className="name")
-    host = [ui.host_link(room.host), ui.tag("down now") if verdict.status is Status.DOWN else None]
+    host = [ui.host_link(room.host), ui.tag("down now") if verdict.is_down else None]
     words = [
         html.P(html.B(answer, className=f"mark {tones.of_recovery(worst)}")),
         ui.soft(why),

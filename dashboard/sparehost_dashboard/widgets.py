@@ -161,6 +161,11 @@ def advice(text: str) -> list[Content]:
     ]
 
 
+def command_block(command: str) -> Component:
+    """A command on a line of its own, with a button that copies it."""
+    return html.Div([html.Code(command), html.Button("Copy", className="button copy")], className="command")
+
+
 def ago(now: float, then: float | None) -> Content:
     if then is None:
         return "unknown"
@@ -301,10 +306,11 @@ def event_list(events: Sequence[Event] | None, now: float, *, with_hosts: bool =
         return note("The events cannot be read now." if events is None else "No change has been recorded yet.")
 
     def entry(event: Event) -> Component:
-        subject = host_link(event.host) if event.host else f"Zone {event.zone}"
+        subject = host_links([event.host] if event.host else event.hosts) if event.host or event.hosts else None
+        subject = subject or [f"Zone {event.zone}"]
         of_a_spare = event.kind is EventKind.RESERVATION and event.host
         change = f"reservation {event.change}" if of_a_spare else event.change
-        what = [subject, " ", html.B(change)] if with_hosts else html.B(change)
+        what = [*subject, " ", html.B(change)] if with_hosts else html.B(change)
         return html.Li([ago(now, event.time), html.Div([html.P(what), soft(event.cause)])])
 
     return html.Ol([entry(event) for event in events], className="events")

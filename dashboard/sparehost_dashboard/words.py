@@ -29,6 +29,10 @@ def left_out(vms: int) -> str:
     return f"{counted(vms, 'VM')} with protect: false"
 
 
+def vms_at_risk(vms: int) -> str:
+    return f"{counted(vms, 'VM')} at risk"
+
+
 def memory(amount: int) -> str:
     return format_amount("memory", amount)
 

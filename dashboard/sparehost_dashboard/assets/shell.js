@@ -79,9 +79,17 @@
     localStorage.setItem("sparehost-theme", root.style.colorScheme);
   }
 
+  // The newer clipboard API is missing on a page that is served without TLS.
+  function copy(button) {
+    getSelection().selectAllChildren(button.previousElementSibling);
+    button.classList.toggle("copied", document.execCommand("copy"));
+    setTimeout(() => button.classList.remove("copied"), 2000);
+  }
+
   document.addEventListener("click", (event) => {
     if (event.target.closest("#theme")) return switchTheme();
     if (event.target.closest("#skip")) return document.getElementById("content").focus();
+    if (event.target.matches(".copy")) return copy(event.target);
     const link = event.target.closest("a[href]");
     if (!link || link.hasAttribute("download") || link.origin !== location.origin) return;
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;

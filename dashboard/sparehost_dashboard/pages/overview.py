@@ -1,37 +1,41 @@
 """The first page: one headline, then the VMs that would stay down, why, and what to do."""
 
-import contextlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dash import html
 from dash.development.base_component import Component
 
-from sparehost.errors import ExporterError
+from sparehost.model.names import named
 from sparehost.model.reservation import Phase
 from sparehost.model.units import format_duration
 from sparehost.report.activity import Event, Pass
-from sparehost.report.report import AT_RISK, BookingState, Coverage, HostVerdict, Recovery, Status
+from sparehost.report.report import AT_RISK, BookingState, Coverage, Recovery, Status
 from sparehost.text import counted
-from sparehost_dashboard import charts, maintenance, remedies, risks, room
+from sparehost_dashboard import charts, checklist, maintenance, remedies, risks, room, tones
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.headline import Headline, headline
+from sparehost_dashboard.outages import outages
 from sparehost_dashboard.pages import caveats, masakari
 from sparehost_dashboard.pages.spares import FLAPPING, lacks_ready_spares
 from sparehost_dashboard.pages.unprotected import COMING_BACK
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Column, Content, Page, Row
-from sparehost_dashboard.words import age, first_sentences, left_out, memory, phases, resources, share
+from sparehost_dashboard.words import age, first_sentences, left_out, memory, phases, resources, share, vms_at_risk
 
-_MOST_DOWN, _MOST_PROBLEMS, _MOST_EVENTS, _WARNINGS_ON_A_PAGE = 5, 4, 8, 5
+_MOST_PROBLEMS, _MOST_EVENTS, _WARNINGS_ON_A_PAGE = 4, 8, 5
 _MOST_LETTERS = 250
 
 
 def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
-    entries, top = risks.at_risk(snapshot), headline(reading, snapshot)
-    down = [entry for entry in entries if entry.verdict.status is Status.DOWN]
-    running = entries[len(down) :]
+    failed = outages(reading, snapshot)
+    urgent = [outage for outage in failed if outage.is_urgent]
+    parked = [outage.host for outage in failed if outage.may_be_on_purpose]
+    to_repair = [outage for outage in failed if not (outage.is_urgent or outage.may_be_on_purpose)]
+    top = headline(reading, snapshot, sum(outage.incident.vms_not_back for outage in urgent if outage.incident))
+    running = [entry for entry in risks.at_risk(snapshot) if not entry.verdict.is_down]
     short = [entry for entry in running if entry.verdict.recovery is Recovery.SHORT]
     unknown = [entry for entry in running if entry.verdict.recovery in (Recovery.UNKNOWN, None) and entry.vms_at_risk]
     in_room = [entry for entry in running if entry.verdict.recovery is Recovery.ROOM]
@@ -39,20 +43,21 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     events = reading.recent("events", list[Event], limit=_MOST_EVENTS)
     sections = [
         _verdict(top, _footnotes(snapshot)),
-        _down_hosts(reading, snapshot, down) if down else None,
+        checklist.urgent_cards(reading, snapshot, view, urgent),
+        checklist.repair_card(reading, snapshot, view, to_repair),
         _problems("Would stay down if their host failed", short, Recovery.SHORT),
         _problems("Not known whether they would come back", unknown, Recovery.UNKNOWN),
         masakari.losses_card(snapshot),
-        _warnings(reading, view),
+        _warnings(reading, snapshot, view),
         maintenance.fleet_card(reading, snapshot, view),
         room.fate_card(snapshot, reading.stale),
         room.room_card(snapshot, view, reading.stale),
-        _attention(reading, snapshot),
+        _attention(reading, snapshot, parked),
         _coming_back(in_room) if snapshot.wants_spares else None,
         _tiles(reading, snapshot) if about_spares else None,
         _zones(snapshot) if about_spares else None,
         *_passes(reading, view),
-        ui.card("Recent events", ui.event_list(events, reading.now)),
+        ui.card("Recent events", ui.event_list(events, reading.now), aside=html.A("All events", href=url("events"))),
     ]
     return Page(top.text, sections)
 
@@ -72,56 +77,14 @@ def _verdict(top: Headline, footnotes: Content = None) -> Component:
 
 
 def _footnotes(snapshot: Snapshot) -> list[Content]:
-    """What the counts of every headline leave out."""
+    """The total that the other pages break down, and what the counts of every headline leave out."""
     unchecked, ignored = caveats.summary(snapshot), snapshot.total.ignored_vms
+    at_risk = snapshot.total.judged_vms - snapshot.total.protected_vms if snapshot.wants_spares else 0
     return [
+        *([html.A(vms_at_risk(at_risk), href=url("unprotected")), ", without a ready spare. "] if at_risk else ()),
         *([html.A(unchecked, href=url("caveats")), ". "] if unchecked else ()),
         *([f"Not counted: {left_out(ignored)}."] if ignored else ()),
     ]
-
-
-def _down_hosts(reading: Reading, snapshot: Snapshot, down: list[risks.Entry]) -> Component:
-    def row(name: str, v: HostVerdict) -> Row:
-        sure = html.B(ui.vm_count(v, v.recoverable_vms), className="alarm" if v.unplaced_vms else "")
-        back: Content = sure if v.recovery else f"? of {v.vms:,}"
-        if not v.vms:
-            back, landing = ui.vm_count(v), None
-        elif v.landing:
-            landing = ui.host_link(v.landing)
-        elif len(v.unplaced_vms) < v.vms:
-            landing = html.A("Free room", href=url("host", name=name))
-        else:
-            landing = html.B("Nowhere", className="alarm")
-        why = v.recovery_evidence and ui.soft(first_sentences(v.recovery_evidence, _MOST_LETTERS))
-        todo = [html.P(_for_down(reading, snapshot, name)), why]
-        return Row([ui.host_link(name), back, ui.ago(reading.now, v.since), landing, todo])
-
-    columns = [
-        Column("Host"),
-        Column("VMs that come back", "number"),
-        Column("Since", "tight"),
-        Column("Evacuate to", "tight"),
-    ]
-    rows = [row(*entry) for entry in down[:_MOST_DOWN]]
-    notes = sorted({caveat for entry in down[:_MOST_DOWN] for caveat in entry.verdict.caveats})
-    more = html.A(f"All {len(down):,} down hosts", href=url("unprotected", status=Status.DOWN, view="list"))
-    return ui.card(
-        "Down now",
-        ui.table([*columns, Column("What to do now", "prose")], rows),
-        *(ui.note(f"Caveat: {caveat}") for caveat in notes),
-        aside=more if len(down) > _MOST_DOWN else None,
-        kind="urgent",
-    )
-
-
-def _for_down(reading: Reading, snapshot: Snapshot, name: str) -> Content:
-    if remedies.is_left_to_masakari(snapshot, name):
-        return remedies.RECOVERING.format("it")
-    verdict, own_advice = snapshot.hosts[name], None
-    if verdict.unplaced_vms:
-        with contextlib.suppress(ExporterError):
-            own_advice = reading.host(name).remedy
-    return remedies.for_down(name, verdict, own_advice)
 
 
 def _problems(title: str, entries: list[risks.Entry], recovery: Recovery) -> Component | None:
@@ -204,12 +167,15 @@ def _protected_hosts(coverage: Coverage) -> tuple[int, int]:
 
 
 def _zones(snapshot: Snapshot) -> Component | None:
-    present = [status for status in Status if snapshot.total.hosts[status]]
+    shown: Counter[tuple[str | None, Status]] = Counter(
+        (zone, tones.shown_status(verdict)) for verdict in snapshot.hosts.values() for zone in (verdict.zone, None)
+    )
+    present = [status for status in Status if shown[None, status]]
 
     def row(zone: str | None, own: Coverage) -> Row:
         name = html.A(zone or "No zone", href=url("graph", zone=zone), className="name") if zone is not None else "All"
         counts = [
-            html.A(f"{own.hosts[s]:,}", href=url("unprotected", zone=zone, status=s)) if own.hosts[s] else "0"
+            html.A(f"{shown[zone, s]:,}", href=url("unprotected", zone=zone, status=s)) if shown[zone, s] else "0"
             for s in present
         ]
         frozen = own.frozen and html.Span("frozen", className="tag", title=own.frozen)
@@ -254,7 +220,7 @@ def _passes(reading: Reading, view: View) -> list[Component | None]:
     ]
 
 
-def _warnings(reading: Reading, view: View) -> Component | None:
+def _warnings(reading: Reading, snapshot: Snapshot, view: View) -> Component | None:
     warnings = reading.status.warnings if reading.status else ()
     if not warnings:
         return None
@@ -274,21 +240,23 @@ class _Concern(NamedTuple):
     """Each with its name, and what is wrong."""
 
 
-def _attention(reading: Reading, snapshot: Snapshot) -> Component | None:
+def _attention(reading: Reading, snapshot: Snapshot, parked: Sequence[str]) -> Component | None:
     """Problems that need a person, although they change no host's status."""
-    lines = [_concern_line(concern) for concern in _concerns(snapshot) if concern.cases]
+    lines = [_concern_line(concern) for concern in _concerns(snapshot, parked) if concern.cases]
     if not lines:
         return None
     return ui.card("Also needs attention", html.Ul(lines, className="attention"), aside=ui.last_known(reading.stale))
 
 
-def _concerns(snapshot: Snapshot) -> Iterator[_Concern]:
+def _concerns(snapshot: Snapshot, parked: Sequence[str]) -> Iterator[_Concern]:
     bookings, spares, page = snapshot.bookings, snapshot.spares.values(), url("spares")
     findings = snapshot.masakari.findings if snapshot.masakari else ()
     yield _Concern("Masakari finding", Status.PENDING, url("masakari"), [("", f.message) for f in findings])
+    off = [(name, "It has no VMs, and is disabled or excluded.") for name in parked]
+    yield _Concern("down host", Status.DOWN, url("unprotected", status=Status.DOWN, view="list"), off)
     degraded = [(b.note or b.id, b.shortfall) for b in bookings if b.state is BookingState.DEGRADED]
     yield _Concern("degraded booking", Status.UNPROTECTED, page, degraded)
-    violated = [(name, pool.explanation) for name, pool in snapshot.violated_pools.items()]
+    violated = [(named(name, pool.name), pool.explanation) for name, pool in snapshot.violated_pools.items()]
     yield _Concern("violated pool", Status.UNPROTECTED, url("pools"), violated)
     broken = [(spare.host, "It no longer counts as a spare.") for spare in spares if spare.phase is Phase.BROKEN]
     yield _Concern("broken spare", Status.UNPROTECTED, page, broken)

@@ -5,16 +5,19 @@ from collections import Counter
 from dash import html
 from dash.development.base_component import Component
 
-from sparehost.report.reasons import REASONS, STEPS, Advice, Reason
-from sparehost.report.report import AT_RISK, Recovery, Status
-from sparehost.report.symptoms import SYMPTOMS, Symptom
+from sparehost.report.reasons import REASONS, Advice, Reason
+from sparehost.report.report import Recovery, Status
+from sparehost.report.symptoms import NO_EXPORTER, SYMPTOMS, Symptom
 from sparehost.text import counted, shortened
+from sparehost_dashboard import risks
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.remedies import ABOUT_VMS, NO_SPARES_WANTED
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Column, Content, Page, Row
+from sparehost_dashboard.words import sentence
 
+EXPORTER_ROW = "no-exporter"
 _COLUMNS = (
     Column("Symptom", "prose"),
     Column("Now", "tight"),
@@ -26,7 +29,7 @@ def page(reading: Reading, view: View) -> Page:
     snapshot = reading.snapshot
     unknown = [
         f"There is no {name} {shortened(view[name], 80)!r}. See the full list below."
-        for name, known in (("reason", REASONS), ("symptom", SYMPTOMS))
+        for name, known in (("reason", REASONS), ("symptom", (EXPORTER_ROW, *SYMPTOMS)))
         if view[name] and view[name] not in known
     ]
     wants_spares = snapshot is None or snapshot.wants_spares
@@ -46,22 +49,28 @@ def page(reading: Reading, view: View) -> Page:
 
 def _funnel(snapshot: Snapshot) -> Component:
     """Drawn without Plotly, because alerts link to this page and Plotly takes a second to load."""
-    judged = [verdict for verdict in snapshot.hosts.values() if verdict.status is not Status.EXCLUDED]
-    dropped = Counter(verdict.step for verdict in judged)
-    at_risk = Counter(verdict.step for verdict in judged if verdict.status in AT_RISK)
+    judged = [risks.Entry(name, v) for name, v in snapshot.hosts.items() if v.status is not Status.EXCLUDED]
+    stops: dict[str | None, list[risks.Entry]] = {}
+    for entry in judged:
+        stops.setdefault(risks.stop_of(entry.verdict), []).append(entry)
+
+    def vms(entries: list[risks.Entry]) -> str:
+        return f"{sum(entry.vms_at_risk for entry in entries):,}"
 
     def bar(count: int) -> Component:
         return html.Span(f"{count:,}", className="stage", style={"width": f"{count / (len(judged) or 1):.1%}"})
 
     left, rows = len(judged), [Row(["All hosts that are not excluded", bar(len(judged)), None, None])]
-    for step, title in STEPS.items():
-        left -= dropped[step]
-        rows.append(Row([f"{step}. {title}", bar(left), _hosts(dropped[step], step=step), f"{at_risk[step]:,}"]))
-    columns = [Column("Step"), Column("Hosts left"), Column("Stop here", "number"), Column("At risk", "number")]
+    for stop, title in risks.STOPS.items():
+        stopped = stops.get(stop, [])
+        left -= len(stopped)
+        rows.append(Row([title, bar(left), _hosts(len(stopped), step=stop), vms(stopped)]))
+    rows.append(Row(["In all", None, counted(len(judged) - left, "host"), vms(judged)], "total"))
+    columns = [Column("Step"), Column("Hosts left"), Column("Stop here", "number"), Column("VMs at risk", "number")]
     return ui.card(
         "The five steps",
         ui.table(columns, rows, "steps"),
-        ui.note("An idle host can also stop at a step, but it has no VM at risk. Spares count among the hosts left."),
+        ui.note("A VM is at risk if no ready spare would take it. A host without VMs can also stop at a step."),
     )
 
 
@@ -81,19 +90,23 @@ def _reasons(snapshot: Snapshot | None, reasons: list[Reason], view: View) -> Co
 
 def _symptoms(reading: Reading, view: View) -> Component:
     def state(symptom: Symptom) -> Content:
-        if reading.error is not None:
-            return "unknown"
-        if symptom not in reading.symptoms:
-            return html.Span("no", className="soft")
-        return ui.pill("yes", Status.UNPROTECTED)
+        return "unknown" if reading.error is not None else _yes_or_no(symptom in reading.symptoms)
 
+    error = reading.error and sentence(reading.error)
     messages = {} if reading.error else reading.symptoms
     wants_spares = reading.status is None or reading.status.wants_spares
     shown = [
         s for s in SYMPTOMS if wants_spares or s is not Symptom.SPARES_NOT_HELD or s in (*messages, view["symptom"])
     ]
-    rows = [_row(view, "symptom", s, SYMPTOMS[s], state(s), messages.get(s)) for s in shown]
+    rows = [
+        _row(view, "symptom", EXPORTER_ROW, NO_EXPORTER, _yes_or_no(reading.error is not None), error),
+        *(_row(view, "symptom", s, SYMPTOMS[s], state(s), messages.get(s)) for s in shown),
+    ]
     return ui.table(_COLUMNS, rows, "advice")
+
+
+def _yes_or_no(is_so: bool) -> Component:
+    return ui.pill("yes", Status.UNPROTECTED) if is_so else html.Span("no", className="soft")
 
 
 def _row(view: View, parameter: str, name: str, entry: Advice, now: Content, live: str | None = None) -> Row:

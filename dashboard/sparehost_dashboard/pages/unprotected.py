@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from dash import html
 from dash.development.base_component import Component
@@ -14,17 +14,19 @@ from sparehost.text import counted, listed, timestamp
 from sparehost_dashboard import remedies, risks, tones
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
+from sparehost_dashboard.names import VMNames
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Column, Page, Row
-from sparehost_dashboard.words import agreeing, as_known, first_sentences, memory
+from sparehost_dashboard.words import agreeing, as_known, first_sentences, memory, vms_at_risk
 
 _HOSTS_ON_A_PAGE, _GROUPS_ON_A_PAGE, _HOSTS_IN_A_GROUP = 25, 10, 3
 COMING_BACK = "Would come back, but are not protected"
+_DOWN = "Open the host, or the overview. They have the steps, with the commands filled in."
 _NARROWING = ("reason", "step", "problem", "partition", "q")
 _LARGEST_FIRST = ("vms", "memory", "since")
 _CSV_COLUMNS = (
     "host zone status vms vms_at_risk memory_at_risk_bytes step reason cause evidence blocking_vms landing since stale "
-    "recovery unplaced_vms recovery_evidence caveat_vms ignored_vms"
+    "recovery unplaced_vms recovery_evidence caveat_vms ignored_vms down blocking_vm_names unplaced_vm_names"
 )
 
 
@@ -49,7 +51,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         cards = [_group(group, view, reading.now, snapshot) for group in grave]
         calm = _calm([group for group in groups if group.is_calm], view, wanted)
         body = [html.Div([*cards, pager], className="stack") if cards else None, calm]
-    lead = as_known(_lead(entries), reading.stale)
+    lead = as_known(_lead(entries, wanted), reading.stale)
     sections = [
         ui.heading(title, lead, aside=html.Div([_switch(view, as_list), export], className="controls")),
         _filters(snapshot, view),
@@ -59,18 +61,19 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     return Page(title, sections)
 
 
-def _lead(entries: Sequence[risks.Entry]) -> str:
-    fates = {
-        "would stay down": sum(len(entry.verdict.unplaced_vms) for entry in entries),
-        "may not come back": sum(entry.unchecked_vms for entry in entries),
-        "would come back": sum(entry.verdict.recoverable_vms for entry in entries),
-    }
-    said = listed([f"{count:,} {fate}" for fate, count in fates.items() if count])
-    all_down = entries and all(entry.verdict.status is Status.DOWN for entry in entries)
-    state = agreeing(len(entries), " is down", " are down") if all_down else ""
-    return f"{counted(len(entries), 'host')}{state}." + (
-        f" Of {agreeing(len(entries), 'its', 'their')} VMs, {said}." if said else ""
-    )
+def _lead(entries: Sequence[risks.Entry], wants_spares: bool) -> str:
+    at_risk = sum(entry.vms_at_risk for entry in entries)
+    lost, unchecked = sum(len(e.verdict.unplaced_vms) for e in entries), sum(e.unchecked_vms for e in entries)
+    # An older exporter judges no recovery.
+    rest = sum(entry.vms_at_risk for entry in entries if entry.verdict.recovery) - lost - unchecked
+    fates = {"would stay down": lost, "may not come back": unchecked, "would come back": rest}
+    said = listed([f"{count:,} {fate}" for fate, count in fates.items() if count > 0])
+    all_down = entries and all(entry.verdict.is_down for entry in entries)
+    hosts = counted(len(entries), "host") + (agreeing(len(entries), " is down", " are down") if all_down else "")
+    if not at_risk:
+        return f"{hosts}."
+    vms = vms_at_risk(at_risk) if wants_spares else counted(at_risk, "VM")
+    return f"{hosts}, with {vms}{': ' if said else ''}{said}."
 
 
 def _switch(view: View, as_list: bool) -> Component:
@@ -80,7 +83,7 @@ def _switch(view: View, as_list: bool) -> Component:
 
 def _filters(snapshot: Snapshot, view: View) -> Component:
     zones = Counter(entry.verdict.zone for entry in risks.select(snapshot, view, ignoring="zone"))
-    statuses = Counter(e.verdict.status for e in risks.select(snapshot, view, ignoring="status"))
+    statuses = Counter(tones.shown_status(e.verdict) for e in risks.select(snapshot, view, ignoring="status"))
     recoveries = Counter(e.verdict.recovery for e in risks.select(snapshot, view, ignoring="recovery"))
     chosen = zones[view["zone"]] if view["zone"] else zones.total()
     if view["status"]:
@@ -114,13 +117,13 @@ def _group(group: risks.Group, view: View, now: float, snapshot: Snapshot) -> Co
     count, verdict, wants_spares = len(group.entries), group.entries[0].verdict, snapshot.wants_spares
     step, reason = verdict.step, risks.relevant_reason(verdict, wants_spares)
     where = step and reason and html.A(f"Step {step}: {STEPS[step]}", href=url("troubleshooting", reason=reason))
-    remedy = remedies.for_group(verdict, wants_spares)
+    remedy = _DOWN if verdict.is_down else remedies.for_group(verdict, wants_spares)
     if theirs := [entry.name for entry in group.entries if remedies.is_left_to_masakari(snapshot, entry.name)]:
         others = f" For each other host: {remedy}" if len(theirs) < count else ""
         remedy = remedies.RECOVERING.format(listed(theirs)) + others
     more = html.A(f"All {count:,} hosts with this problem", href=group.list_url(view.query))
     return ui.card(
-        _lead(group.entries),
+        _lead(group.entries, wants_spares),
         ui.soft(ui.joined(filter(None, [group.title, group.cause, where]), " · ")),
         html.P([html.B("What to do: "), *ui.advice(remedy)], className="remedy") if remedy else None,
         _host_table(group.entries[:_HOSTS_IN_A_GROUP], view, now, wants_spares, grouped=True),
@@ -177,8 +180,10 @@ def _host_table(
         lost = v.unplaced_vms and html.P(f"{len(v.unplaced_vms):,} of {counted(v.vms, 'VM')}", className="alarm")
         status = [ui.badge(v)] if wants_spares else []
         risk = [ui.vm_count(v, entry.vms_at_risk if wants_spares else None), memory(v.memory_at_risk)]
+        if v.status is Status.EXCLUDED:
+            risk = [ui.soft(f"{v.vms:,} not counted"), None]
         recovery = [ui.recovery_badge(v.recovery), lost or None]
-        name = [ui.host_link(entry.name), html.P(ui.badge(v)) if v.status is Status.DOWN and not status else None]
+        name = [ui.host_link(entry.name), html.P(ui.badge(v)) if v.is_down and not status else None]
         return Row([name, recovery, *status, v.zone, *risk, ui.ago(now, v.since), why])
 
     columns = [
@@ -194,8 +199,9 @@ def _host_table(
     return ui.table(columns, map(row, entries), "hosts")
 
 
-def as_csv(entries: Iterable[risks.Entry], *, stale: bool) -> str:
+def as_csv(entries: Sequence[risks.Entry], reading: Reading) -> str:
     """A file has no warning banner, so each row says whether it is stale."""
+    names = VMNames.on_hosts(reading, (name for name, v in entries if v.blocking_vms or v.unplaced_vms))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_CSV_COLUMNS.split())
@@ -204,7 +210,9 @@ def as_csv(entries: Iterable[risks.Entry], *, stale: bool) -> str:
         what = (entry.name, v.zone, v.status, v.vms, entry.vms_at_risk, v.memory_at_risk)
         why = (v.step, v.reason, v.cause, v.evidence, " ".join(v.blocking_vms), v.landing)
         recovery = (v.recovery, " ".join(v.unplaced_vms), v.recovery_evidence, v.caveat_vms, v.ignored_vms)
-        writer.writerow(map(_inert, (*what, *why, v.since and timestamp(v.since), str(stale).lower(), *recovery)))
+        when = (v.since and timestamp(v.since), str(reading.stale).lower())
+        by_name = ("; ".join(map(names.text, vms)) for vms in (v.blocking_vms, v.unplaced_vms))
+        writer.writerow(map(_inert, (*what, *why, *when, *recovery, str(v.is_down).lower(), *by_name)))
     return text.getvalue()
 
 

@@ -22,6 +22,18 @@ class Symptom(StrEnum):
     STANDBY = "standby"
 
 
+NO_EXPORTER = Advice(
+    None,
+    "The exporter does not answer",
+    "It has stopped, or the dashboard cannot reach it, or it refuses the dashboard's token. While it is stopped, "
+    "the stored reservations and the holds stay, but no failure is noticed and no spare is replaced.",
+    "Read the error. See whether the exporter runs, with `systemctl status sparehost` or `kubectl get pods`, "
+    "and read the end of its log. `openstack compute service list` shows the hosts that are down.",
+    "Start the exporter, or correct the dashboard's --exporter, --exporter-ca-file or --api-token-file. "
+    "`sparehost evacuate` also works without the exporter.",
+)
+"""Only the dashboard can notice this, so it is no `Symptom`."""
+
 SYMPTOMS = {
     Symptom.NO_PLAN: Advice(
         None,
