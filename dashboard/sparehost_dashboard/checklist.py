@@ -42,6 +42,7 @@ def host_card(reading: Reading, snapshot: Snapshot, name: str) -> Component | No
 def urgent_cards(reading: Reading, snapshot: Snapshot, view: View, outages: Sequence[Outage]) -> Component | None:
     """An alert's link names a zone, whose hosts come first."""
     ordered = sorted(outages, key=lambda outage: outage.verdict.zone != view["zone"])
+    cards: list[Component | None]
     if len(ordered) <= _MOST_CHECKLISTS:
         cards = [_checklist(reading, snapshot, outage) for outage in ordered]
     else:
@@ -162,7 +163,7 @@ def _step(step: Step, stale: bool) -> Component:
     is_done = step.progress is Progress.DONE
     labels = {Progress.DONE: "done when last seen" if stale else "done", Progress.UNSEEN: "sparehost cannot see this"}
     label = labels.get(step.progress) if step.is_due or is_done else None
-    body = [html.H3([step.title, label and html.Span(label, className="outcome")])]
+    body: list[Content] = [html.H3([step.title, label and html.Span(label, className="outcome")])]
     if step.is_due and (stale or not is_done):
         notes = [html.P(note, className="soft") for note in step.notes]
         body += [*map(html.P, step.lines), step.command and ui.command_block(step.command), *notes]

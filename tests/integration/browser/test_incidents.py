@@ -49,8 +49,9 @@ def test_a_failed_host_comes_first_with_its_landing_and_what_to_do(visitor, demo
     expect(page.locator("#fault-result")).to_contain_text("There is no host named 'nowhere'")
     inject(page, "Fail a host", "az1-hana-01")
     expect(page.locator("h1")).to_contain_text("1 host is down")
-    expect(page.locator(".urgent [data-label='Evacuate to']")).to_have_text(demo.api("hosts")["az1-hana-01"]["landing"])
-    expect(page.locator(".urgent")).to_contain_text("Make sure that the host is fenced")
+    landing = demo.api("hosts")["az1-hana-01"]["landing"]
+    expect(page.locator(".urgent")).to_contain_text(f"The spare {landing} is kept for this host.")
+    expect(page.locator(".urgent .next")).to_contain_text("Power the host off")
     inject(page, "Recover a host")
     expect(page.locator(".urgent")).to_have_count(0)
 
@@ -75,9 +76,8 @@ def test_the_long_name_of_a_spare_stays_in_its_column(browser, start, tmp_path):
     down, up, spare = (f"compute-0000{number}.production.region-one.example.org" for number in range(3))
     exporter = settled(start(*run_arguments(tmp_path, with_state(simple([down, up], [spare]), "down", down))))
     with Visitor(browser, start("dashboard", "--exporter", exporter.url).url) as visitor:
-        for path in ("", f"what-if?fail={up}"):
-            name = visitor.open(path).locator("[data-label='Evacuate to'] .name", has_text=spare)
-            assert name.evaluate("name => name.scrollWidth - name.clientWidth") == 0, path
+        name = visitor.open(f"what-if?fail={up}").locator("[data-label='Evacuate to'] .name", has_text=spare)
+        assert name.evaluate("name => name.scrollWidth - name.clientWidth") == 0
 
 
 def test_a_failed_spare_shows_as_broken_and_leaves_the_list_of_spares(visitor):
@@ -93,7 +93,7 @@ def test_a_failed_spare_shows_as_broken_and_leaves_the_list_of_spares(visitor):
 
 def test_a_refresh_keeps_the_zoom_of_a_chart_the_scroll_and_half_typed_text(visitor):
     page = visitor.open()
-    page.get_by_placeholder("Host name or VM id").fill("half")
+    page.get_by_placeholder("Host, VM, project or group").fill("half")
     area = page.locator("#pass-times .nsewdrag")
     area.hover(position={"x": 100, "y": 50})
     page.mouse.down()
@@ -107,7 +107,7 @@ def test_a_refresh_keeps_the_zoom_of_a_chart_the_scroll_and_half_typed_text(visi
     page.wait_for_function(f"count => {plot}.data[0].x.length > count", arg=passes)
     assert before[0] > 0
     assert page.evaluate(state) == before
-    expect(page.get_by_placeholder("Host name or VM id")).to_have_value("half")
+    expect(page.get_by_placeholder("Host, VM, project or group")).to_have_value("half")
 
 
 def test_a_refresh_keeps_the_filter_the_zoom_and_the_layout_of_the_graph(browser, start, tmp_path):
@@ -165,6 +165,10 @@ def test_green_goes_when_the_exporter_does(browser, start, tmp_path):
         expect(page.locator("#banner")).to_contain_text("Cannot reach the exporter")
         expect(page.locator("h1")).to_contain_text("Protection is unknown")
         assert not page.evaluate(SHOWS_GREEN)
+        page.locator("#banner").get_by_role("link", name="What to do").click()
+        expect(page.locator(".highlight")).to_contain_text("The exporter does not answer")
+        expect(page.locator(".highlight [data-label=Now]")).to_have_text("yes")
+        expect(page.locator(".highlight")).to_contain_text("Cannot reach the exporter")
 
 
 def test_green_goes_when_the_browser_loses_the_dashboard_and_returns_with_it(browser, dashboard):

@@ -34,8 +34,8 @@ def walk(visitor):
     expect(page.locator("#pass-times .point")).to_be_visible()
     yield
     page.get_by_role("link", name="Troubleshooting").click()
-    expect(page.locator(".advice tbody tr")).to_have_count(len(REASONS) + len(SYMPTOMS))
-    expect(page.locator(".stage")).to_have_count(6)
+    expect(page.locator(".advice tbody tr")).to_have_count(len(REASONS) + len(SYMPTOMS) + 1)
+    expect(page.locator(".stage")).to_have_count(7)
     yield
     page.locator("tr", has_text="vm-not-evacuable").get_by_role("link", name="1 host").click()
     expect(page.locator("h1")).to_have_text("Unprotected hosts")
@@ -91,10 +91,11 @@ def test_the_counts_on_the_pages_in_the_metrics_and_in_the_api_agree(visitor, ex
     assert chips(visitor.open("graph")) == hosts
     assert chips(visitor.open("unprotected")) == {status: hosts[status] for status in AT_RISK} | {"spare": 1}
     page = visitor.open("troubleshooting")
-    steps = Counter(verdict["step"] for verdict in exporter.api("hosts").values())
+    steps = Counter(verdict["step"] for verdict in exporter.api("hosts").values() if verdict["state"] != "down")
+    steps[5] += 1  # The spare that still runs a VM.
     left = [int(count) for count in page.locator(".stage").all_inner_texts()]
     assert left[0] == sum(hosts.values()) - hosts["excluded"]
-    assert [before - after for before, after in pairwise(left)] == [steps[step] for step in STEPS]
+    assert [before - after for before, after in pairwise(left)] == [hosts["down"], *map(steps.__getitem__, STEPS)]
     for reason in REASONS:
         listed = exporter.api("hosts", reason=reason)
         shown = page.locator("tr", has_text=f"· {reason}").locator("[data-label=Now]").inner_text()

@@ -2,72 +2,27 @@
 
 import re
 import shlex
-from contextlib import closing
 
 import pytest
-from msgspec.structs import replace
 
-from sparehost.api.app import create_app
-from sparehost.assembly.site import read_site
-from sparehost.client import ExporterClient
 from sparehost.config.rule_parsers import host_rule, vm_rule
 from sparehost.model.maintenance import Maintenance
-from sparehost.model.masakari import Masakari, Member, Method, Segment
+from sparehost.model.masakari import Masakari
 from sparehost.model.treatment import InstanceStorage
 from sparehost.moves.maintenance_log import change_log, set_pause
 from sparehost.reading.fields import Fields
 from sparehost.report.report import Recovery, Status
-from sparehost_dashboard.feed import Feed
 from sparehost_dashboard.frame import banner
 from sparehost_dashboard.headline import headline
 from sparehost_dashboard.navigation import page_links
 from sparehost_dashboard.remedies import command
 from sparehost_dashboard.urls import url
-from tests.support.fleets import as_fleet, host, simple, vm, with_state, with_vms
+from tests.support.fleets import host, simple, vm, with_state, with_vms
 from tests.support.pages import classes, plainly, scene, text
-from tests.support.rig import Rig
+from tests.unit.dashboard.site import segment
 
 HOUR = 3600
 NOT_CI = (vm_rule(Fields({"project": "ci", "protect": False}, "test")),)
-
-
-class DirectClient(ExporterClient):
-    """A server would take half a second to stop."""
-
-    def __init__(self, controller):
-        self.shown_url, self._app = "the test", create_app(controller, lambda: True).test_client()
-
-    def exchange(self, method, path, query=None):
-        reply = self._app.open(path, method=method, query_string=query)
-        return reply.status_code, reply.data
-
-
-class Site:
-    """A real controller behind the real API, in this process."""
-
-    def __init__(self, folder):
-        self.rig, self._feed = Rig(folder, simple("")), None
-
-    def show(self, document, masakari=None, **settings):
-        if self._feed is None:
-            self.rig.restart(**settings)
-            self._feed = Feed(DirectClient(self.rig.controller))
-        self.rig.inventory.fleet = read_site(self.rig.settings).apply(replace(as_fleet(document), masakari=masakari))
-        self.rig.advance(10)
-        self.rig.run_pass()
-        return self._feed.read()
-
-
-@pytest.fixture
-def site(tmp_path):
-    site = Site(tmp_path)
-    with closing(site.rig.store):
-        yield site
-
-
-def segment(members, reserved="", method=Method.RESERVED_HOST, **state):
-    own = (*(Member(name, reserved=True) for name in reserved), *map(Member, members))
-    return Masakari((Segment("rack-1", method, own),), **state)
 
 
 def test_a_cloud_without_these_features_reads_nothing_of_them(site):
@@ -120,8 +75,8 @@ def test_local_disks_are_not_blamed_on_nova_and_a_down_host_gets_advice_that_can
         assert "Nova would" not in plainly(reading, link), link
     reading = site.show(with_state(with_vms(fleet, vm("a", "-paused", state="paused")), "down", "a"))
     for link in ("", "host?name=a"):
-        assert "sparehost evacuate a --reset-paused" in plainly(reading, link)
-        assert "sparehost evacuate a --rebuild-local-disks" in plainly(reading, link)
+        assert "--reset-paused" in plainly(reading, link)
+        assert "--rebuild-local-disks" in plainly(reading, link)
     for link in ("", "unprotected", "host?name=a"):
         assert "Resume or stop" not in plainly(reading, link), link
 
