@@ -221,7 +221,8 @@ def _passes(reading: Reading, view: View) -> list[Component | None]:
 
 
 def _warnings(reading: Reading, snapshot: Snapshot, view: View) -> Component | None:
-    warnings = reading.status.warnings if reading.status else ()
+    in_own_card = {own.warning for own in snapshot.maintenance.values()}
+    warnings = [text for text in reading.status.warnings if text not in in_own_card] if reading.status else []
     if not warnings:
         return None
     shown, pager = ui.paged(view, warnings, _WARNINGS_ON_A_PAGE, "warnings", "warnings")

@@ -35,6 +35,8 @@ class HostInMaintenance(_Record, frozen=True, kw_only=True):
     """For the exposed hosts that have any: how many of their VMs would stay down even with a spare."""
     partitions: tuple[str, ...] = ()
     """Those that start no drain until it is back. Empty if it is overdue."""
+    warning: str | None = None
+    """The one among the report's warnings that says that it is overdue."""
 
 
 class MaintenanceState(StrEnum):

@@ -43,6 +43,7 @@ def in_maintenance(links: Links, plan: Plan, verdicts: Mapping[str, HostVerdict]
             exposed=(exposed := () if absence.overdue else _exposed(absence, plan, verdicts)),
             blocked={name: count for name in exposed if (count := _blocked(links, name, verdicts[name]))},
             partitions=tuple(p.id for p in plan.partitions if not set(absence.waiting).isdisjoint(p.hosts)),
+            warning=_overdue(absence) if absence.overdue else None,
         )
         for absence in sorted(plan.history.maintenance, key=lambda absence: absence.host)
         if (host := links.fleet.hosts.get(absence.host)) and not (absence.returning and host.state is HostState.UP)
@@ -55,12 +56,17 @@ def maintenance_warnings(links: Links, plan: Plan) -> Iterator[str]:
         if absence.is_overridden(links.fleet):
             yield f"{name} is in maintenance, but someone has enabled it. If the work is over, run {done}."
         elif absence.overdue:
-            yield (
-                f"{name} has been in maintenance since {timestamp(absence.record.since)}, which is longer than "
-                f"--maintenance-limit. Its partition no longer waits for it. When it is back, run {done}."
-            )
+            yield _overdue(absence)
         elif not absence.returning and name not in links.fleet.hosts:
             yield f"{name} is in maintenance, but not in the inventory. If it is gone for good, run {done}."
+
+
+def _overdue(absence: Absence) -> str:
+    return (
+        f"{absence.host} has been in maintenance since {timestamp(absence.record.since)}, which is longer than "
+        "--maintenance-limit. Its partition no longer waits for it. "
+        f"When it is back, run {done_command(absence.host)}."
+    )
 
 
 def _blocked(links: Links, host: str, verdict: HostVerdict) -> int:

@@ -1,6 +1,5 @@
 """An exporter for tests of the pages, with no process and no browser."""
 
-
 from msgspec.structs import replace
 
 from sparehost.api.app import create_app
@@ -39,7 +38,7 @@ class Site:
         return self._feed.read()
 
     def without_a_plan(self):
-        self.rig.scheduler.error = "it is down"
+        self.rig.scheduler.broken = True
         return self.show(simple("ab"))
 
 

@@ -97,7 +97,8 @@ def test_a_host_in_maintenance_shows_with_what_it_was_lent_until_it_is_overdue(s
     assert re.search(r"Step 5 · maintenance \d hosts?", plainly(reading, "troubleshooting"))
     assert "overdue" not in plainly(reading, "spares")
     site.rig.advance(HOUR)
-    assert "overdue" in plainly(site.show(fleet), "spares")
+    assert "overdue" in plainly(reading := site.show(fleet), "spares")
+    assert plainly(reading, "").count("sparehost maintain a --done") == 1
 
 
 @pytest.mark.parametrize("name", ["a b; $(reboot) 'x'", "--yes"])
