@@ -84,8 +84,8 @@ def test_the_overview_leads_from_the_alert_to_the_closed_incident_and_back(cloud
             expect(page.locator("tr", has_text=name)).to_contain_text(re.compile(f"running again.*{target}"))
 
         page.get_by_role("link", name="Overview").click()
-        expect(page.locator("h1")).not_to_contain_text("n1")
-        cloud.power_on("n1")
+        expect(page.locator(".next")).to_contain_text("Repair the host")
+        (cloud.folder / "dead" / "n1").unlink()
+        until(lambda: not (cloud.folder / "stopped" / "n1").exists())
         paste(page, "End the forced down", cloud)
-        until(lambda: cloud.service("n1")["state"] == "up")
         expect(page.locator(".checklist")).to_have_count(0)
