@@ -166,7 +166,7 @@ class ControllerState(msgspec.Struct):
         return {
             spare: f"{late} {news.progress[spare]}"
             for spare, since in self.draining_since.items()
-            if now - since >= deadline and spare in news.progress
+            if now - since >= deadline and spare in news.progress and not news.catching_up
         } | dict(news.failed)
 
     def shift_timers(self, seconds: float, now: float) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sparehost.config.settings import Settings
 from sparehost.errors import SparehostError
 from sparehost.metrics.counters import Counters
-from sparehost.moves.drain_progress import paused
+from sparehost.moves.drain_progress import CATCHING_UP, paused
 from sparehost.moves.drainer import Drainer, Migrations
 from sparehost.moves.holds import Change, Holder
 from sparehost.moves.switches import unknown_zones
@@ -75,8 +75,9 @@ class DrainLoop:
             )
         (holder, drainer), problem, landings = self._workers, None, parts.inbox.news.landings
         trusted = parts.trusted()
+        judgement = trusted or parts.latest()
         try:
-            if judgement := trusted or parts.latest():
+            if judgement:
                 holder.catch_up(judgement, now)
                 landings, changes = holder.needs_of_down_hosts(judgement)
                 # The claims go first, so that a VM that comes to an enabled landing cannot cost a host its landing.
@@ -85,7 +86,9 @@ class DrainLoop:
             if drainer.migrations.follow(now):
                 parts.look_again()
             if trusted is None:
-                return DrainNews(moving=frozenset(drainer.migrations.running), problem=problem, landings=landings)
+                ours = [drain.spare for drain in drainer.own_drains(judgement)] if judgement else []
+                moving, progress = frozenset(drainer.migrations.running), dict.fromkeys(ours, CATCHING_UP)
+                return DrainNews(progress, moving, problem=problem, landings=landings, catching_up=True)
             problem = self._make(holder.upkeep(trusted, drainer.migrating(trusted, now), now)) or problem
         finally:
             if parts.leadership.term() == term:

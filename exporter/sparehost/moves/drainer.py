@@ -178,10 +178,14 @@ class Drainer:
         self._forget_seen(judgement, now)
         return {migration.spare for migration in self._unseen.values()}
 
+    def own_drains(self, judgement: Judgement) -> list[Drain]:
+        hosts = judgement.links.fleet.hosts
+        return [drain for drain in judgement.report.drains if covers(self._settings.drain, hosts[drain.spare].zone)]
+
     def advance(self, judgement: Judgement, now: float, unheld: Mapping[str, str] = MappingProxyType({})) -> DrainNews:
         """Start what may be started, and say how each drain is going. `unheld` says why a spare is not held."""
         report, hosts, running = judgement.report, judgement.links.fleet.hosts, self.migrations.running
-        drains = [d for d in report.drains if covers(self._settings.drain, hosts[d.spare].zone)]
+        drains = self.own_drains(judgement)
         self.migrations.forget_failures_except({spare.host for spare in report.spares})
         self._forget_seen(judgement, now)
         self._begun = {*self._begun, *judgement.plan.history.draining} & {drain.spare for drain in drains}

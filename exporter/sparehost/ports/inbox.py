@@ -22,6 +22,8 @@ class DrainNews(Struct, frozen=True):
     """The spares whose drain waits for an evacuation, for maintenance or for a pause. Its deadline starts anew."""
     landings: Mapping[str, str] = {}
     """The spares to claim because they are not held, each with the down host that lands on it."""
+    catching_up: bool = False
+    """The report is not safe to act on, so no drain goes on, and none fails."""
 
 
 class Note(NamedTuple):
