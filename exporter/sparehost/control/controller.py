@@ -20,6 +20,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from sparehost import __version__
+from sparehost.config.command_line import command_line
 from sparehost.config.settings import Settings
 from sparehost.control.backends import Backends
 from sparehost.control.jobs import Jobs, new_queues
@@ -103,6 +104,7 @@ class Controller:
         self._backends = backends
         self._settings = settings
         self._demo = demo
+        self._command_line = command_line(settings)
         self._started_at = backends.clock()
         self._graph = GraphRenderer(settings.max_edges)
         self._division = Division(settings, backends.source, writes=backends.store is not None)
@@ -236,6 +238,7 @@ class Controller:
             scheduler=backends.scheduler.name,
             store=backends.source.name,
             demo=self._demo,
+            command_line=self._command_line,
             interval_seconds=self._settings.interval,
             now=now,
             started_at=self._started_at,

@@ -6,6 +6,7 @@ from msgspec import field
 
 from sparehost.model.fleet import HostState
 from sparehost.model.reservation import Phase
+from sparehost.report.command_line import CommandLine
 from sparehost.report.maintenance import HostInMaintenance
 from sparehost.report.report import AfterDrains, Coverage, Record
 from sparehost.report.symptoms import Symptom
@@ -112,6 +113,8 @@ class ExporterStatus(Record, frozen=True, kw_only=True):
     maintenance: tuple[HostInMaintenance, ...] = ()
     paused_until: float | None = None
     """`sparehost pause` keeps holds and drains from starting until then. Null if there is no pause."""
+    command_line: CommandLine | None = None
+    """How to run a command with this exporter's settings. Null if it reads no cloud."""
 
 
 class FaultKind(StrEnum):
