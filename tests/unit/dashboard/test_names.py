@@ -161,7 +161,7 @@ def test_a_pool_with_a_member_down_is_not_green_and_shows_which(site, k, tone):
     reading = site.show(with_state(cloud(), "down", "b"))
     page = plainly(reading, "pools?id=g1")
     assert "1 of its 2 members is down." in page and ("One more failure could make that 2" in page) == (k == 1)
-    assert page.index("rack-b") < page.index("db-2 (vm-b)") < page.index("rack-a") < page.index("db-1 (vm-a)")
+    assert page.index("db-2 (vm-b)") < page.index("rack-b") < page.index("db-1 (vm-a)") < page.index("rack-a")
     assert f"badge mark {tone}" in classes(reading, "pools") and "badge mark protected" not in classes(reading, "pools")
 
 
