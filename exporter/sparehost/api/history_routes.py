@@ -13,6 +13,7 @@ from sparehost.reading.fields import parse_flag
 from sparehost.reading.moments import parse_moment
 from sparehost.report.activity import Event, EventKind, Pass, Setbacks
 from sparehost.report.incidents import Incident, IncidentList
+from sparehost.report.replacements import replacements
 from sparehost.text import shortened
 
 MOST_BREAKAGES = 50
@@ -38,7 +39,9 @@ def _events(call: Call) -> list[Event]:
 
 def _setbacks(call: Call) -> Setbacks:
     breakages = (event for event in reversed(call.view.events) if event.phase is Phase.BROKEN)
-    return Setbacks(flapping=call.judgement.report.flapping, breakages=tuple(islice(breakages, MOST_BREAKAGES)))
+    shown, successors = tuple(islice(breakages, MOST_BREAKAGES)), replacements(call.view.events)
+    replaced = {event.id: successors[event.id] for event in shown if event.id in successors}
+    return Setbacks(flapping=call.judgement.report.flapping, breakages=shown, replacements=replaced)
 
 
 def _incidents(call: Call) -> IncidentList:

@@ -98,7 +98,7 @@ def test_a_host_in_maintenance_shows_with_what_it_was_lent_until_it_is_overdue(s
     assert "overdue" not in plainly(reading, "spares")
     site.rig.advance(HOUR)
     assert "overdue" in plainly(reading := site.show(fleet), "spares")
-    assert plainly(reading, "").count("sparehost maintain a --done") == 1
+    assert plainly(reading, "").partition("Recent events")[0].count("sparehost maintain a --done") == 1
 
 
 @pytest.mark.parametrize("name", ["a b; $(reboot) 'x'", "--yes"])
