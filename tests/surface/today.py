@@ -83,7 +83,7 @@ def _settings():
 
 def _routes(url, api):
     with httpx.Client(base_url=url, trust_env=False) as client:
-        for path in ("/", "/metrics", "/healthz", "/readyz", "/api/v1/openapi.json"):
+        for path in ("/", "/metrics", "/metrics/edges", "/healthz", "/readyz", "/api/v1/openapi.json"):
             if client.get(path).is_success:
                 yield f"route GET {path}"
         for path, operations in api["paths"].items():

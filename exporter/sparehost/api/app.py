@@ -1,5 +1,6 @@
 """The WSGI application."""
 
+import gzip
 import hmac
 import re
 from collections.abc import Callable
@@ -83,7 +84,11 @@ def create_app(
 
     @app.get("/metrics")
     def metrics() -> flask.Response:
-        return flask.Response(controller.metrics(), content_type=CONTENT_TYPE)
+        return _scraped(controller.metrics(with_edges=flask.request.args.get("edges") != "false"))
+
+    @app.get("/metrics/edges")
+    def edges() -> flask.Response:
+        return _scraped(controller.view.metrics.edges)
 
     @app.get("/healthz")
     def health() -> flask.Response:
@@ -159,6 +164,13 @@ def _inject(inject: FaultInjector) -> flask.Response:
 
 def _json(value: object, status: int = 200) -> flask.Response:
     return flask.Response(msgspec.json.encode(value), status, content_type=_JSON)
+
+
+def _scraped(metrics: bytes) -> flask.Response:
+    headers = {"Vary": "Accept-Encoding"}
+    if flask.request.accept_encodings["gzip"]:
+        metrics, headers["Content-Encoding"] = gzip.compress(metrics, compresslevel=1), "gzip"
+    return flask.Response(metrics, content_type=CONTENT_TYPE, headers=headers)
 
 
 def _text(text: str, status: int = 200) -> flask.Response:

@@ -27,7 +27,7 @@ from sparehost.control.jobs import Jobs, new_queues
 from sparehost.control.shards import Division
 from sparehost.control.term import LeaderTerm
 from sparehost.metrics.gauges import render, report_families, status_families, terminal_failure_family
-from sparehost.metrics.graph import GraphRenderer
+from sparehost.metrics.graph import Exposition, GraphRenderer
 from sparehost.metrics.incidents import incident_families
 from sparehost.metrics.masakari import masakari_families
 from sparehost.model.units import format_duration
@@ -53,7 +53,7 @@ _OTHER_WRITERS = {Symptom.FOREIGN_RESERVATIONS, Symptom.CONTESTED}
 class View:
     """One consistent state of the exporter."""
 
-    metrics: bytes
+    metrics: Exposition
     term: int | None = None
     leader_since: float | None = None
     observed_at: float | None = None
@@ -206,11 +206,13 @@ class Controller:
                 self._term.passes.abort(f"internal error: {error!r}")
             self._view = replace(self._view, problems={**self._view.problems, Symptom.STALLED: message})
 
-    def _render(self, judgement: Judgement | None) -> bytes:
+    def _render(self, judgement: Judgement | None) -> Exposition:
         if judgement is None:
-            return render([*report_families(None), *masakari_families(None)]) + self._graph.render({}, ())
-        graph = self._graph.render(judgement.links.fleet.hosts, judgement.cover.stored)
-        return render([*report_families(judgement.report), *masakari_families(judgement.report)]) + graph
+            report, graph = None, self._graph.render({}, ())
+        else:
+            report, graph = judgement.report, self._graph.render(judgement.links.fleet.hosts, judgement.cover.stored)
+        gauges = render([*report_families(report), *masakari_families(report)])
+        return Exposition(gauges + graph.without_edges, graph.edges)
 
     # For any thread. None of these waits or changes anything.
 
@@ -265,10 +267,11 @@ class Controller:
         """The report, however old. That is enough to end a hold for a down host."""
         return self.view.judgement
 
-    def metrics(self) -> bytes:
+    def metrics(self, *, with_edges: bool = True) -> bytes:
         # Counters first: a pass is counted after its report is published, so the gauges are never behind.
         counters = render(self._backends.metrics.registry.collect())
         view = self.view
         failures = terminal_failure_family(view.judgement.report if view.judgement else None, view.terminal_failures)
         incidents = incident_families(view.incidents, view.tally)
-        return counters + render([failures, *incidents, *status_families(self.status(view))]) + view.metrics
+        status = render([failures, *incidents, *status_families(self.status(view))])
+        return b"".join([counters, status, view.metrics.without_edges, view.metrics.edges if with_edges else b""])

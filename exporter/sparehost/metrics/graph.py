@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from prometheus_client import Metric
 
@@ -19,18 +20,26 @@ _Spare = tuple[str, tuple[str, ...]]
 """A target and its sources."""
 
 
+class Exposition(NamedTuple):
+    """Rendered metrics. The edges can outnumber all other series, so they can be scraped apart."""
+
+    without_edges: bytes
+    edges: bytes
+
+
 class GraphRenderer:
     """These families are most of a scrape and slow to render, so they are rendered again only after a change."""
 
     def __init__(self, max_edges: int) -> None:
         self._max_edges = max_edges
-        self._latest: tuple[object, bytes] | None = None
+        self._latest: tuple[object, Exposition] | None = None
 
-    def render(self, hosts: Mapping[str, Host], stored: Sequence[Reservation]) -> bytes:
+    def render(self, hosts: Mapping[str, Host], stored: Sequence[Reservation]) -> Exposition:
         nodes = [(name, h.zone, h.capacity.get("memory", 0), h.capacity.get("cpu", 0)) for name, h in hosts.items()]
         spares = [(r.target, r.sources) for r in sorted(stored, key=lambda r: (_CHOICE_ORDER.index(r.phase), r.target))]
         if self._latest is None or self._latest[0] != (nodes, spares):
-            self._latest = (nodes, spares), render(_families(nodes, spares, self._max_edges))
+            node, edge, omitted = _families(nodes, spares, self._max_edges)
+            self._latest = (nodes, spares), Exposition(render([node, omitted]), render([edge]))
         return self._latest[1]
 
 

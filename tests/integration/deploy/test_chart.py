@@ -121,8 +121,8 @@ def test_each_service_reaches_its_own_pods_and_only_the_exporter_is_scraped(helm
     monitor = resources["ServiceMonitor", "sparehost"]["spec"]
     wanted = monitor["selector"]["matchLabels"].items()
     assert [name for name in names if wanted <= resources["Service", name]["metadata"]["labels"].items()] == [names[0]]
-    [endpoint] = monitor["endpoints"]
-    assert (endpoint["scheme"], endpoint["tlsConfig"]["serverName"]) == ("https", "sparehost.ops.svc")
+    secured = [(endpoint["scheme"], endpoint["tlsConfig"]["serverName"]) for endpoint in monitor["endpoints"]]
+    assert secured == [("https", "sparehost.ops.svc")] * 2
 
 
 def test_a_change_of_settings_replaces_the_pods(helm):

@@ -1,3 +1,5 @@
+import gzip
+
 import jsonschema
 import pytest
 from openapi_spec_validator import validate
@@ -6,6 +8,7 @@ from sparehost.api.app import create_app
 from sparehost.api.routes import PREFIX, ROUTES
 from sparehost.api.whatif_cache import WhatIfCache
 from tests.support.fleets import host, simple, vm, with_state, with_vms
+from tests.support.processes import Metrics
 from tests.support.rig import Rig
 
 WEB = {"id": "web", "policy": "anti-affinity"}
@@ -38,6 +41,27 @@ def test_without_a_report_it_is_alive_but_not_ready_and_says_why(rig, http):
     reply = http.get(f"{PREFIX}/plan")
     assert reply.status_code == 503 and "the scheduler is broken" in reply.json["error"]
     assert http.get(f"{PREFIX}/status").json["stale"]
+
+
+def test_the_metrics_have_everything_unless_the_edges_are_asked_for_apart(rig, http):
+    rig.run_pass()
+    whole, rest, edges = (
+        sorted((sample.name, *sample.labels.items()) for sample in Metrics(http.get(path).text).samples)
+        for path in ("/metrics", "/metrics?edges=false", "/metrics/edges")
+    )
+    assert {name for name, *_ in edges} == {"cortex_failover_partition_graph_edge"}
+    assert sorted(rest + edges) == whole
+
+
+@pytest.mark.parametrize("path", ["/metrics", "/metrics/edges"])
+@pytest.mark.parametrize(
+    ("accepted", "packed"), [("gzip", True), ("br, gzip;q=0.5", True), ("gzip;q=0", False), ("", False)]
+)
+def test_the_metrics_are_compressed_for_a_client_that_accepts_it(rig, http, path, accepted, packed):
+    rig.run_pass()
+    reply = http.get(path, headers={"Accept-Encoding": accepted} if accepted else {})
+    assert reply.content_encoding == ("gzip" if packed else None)
+    assert b"graph_edge{" in (gzip.decompress(reply.data) if packed else reply.data)
 
 
 def test_every_route_answers_as_the_openapi_description_says(rig, api):

@@ -40,6 +40,6 @@ def test_a_change_that_does_not_show_in_the_graph_renders_nothing():
 
 def test_two_reservations_of_one_host_give_each_edge_once():
     stored = [replace(X, sources=("a", "a", "x")), replace(X, name="second", sources=("a", "b", "gone"))]
-    metrics = Metrics(GraphRenderer(max_edges=100).render(HOSTS, stored).decode())
+    metrics = Metrics(GraphRenderer(max_edges=100).render(HOSTS, stored).edges.decode())
     edges = [(s.labels["source"], s.labels["target"]) for s in metrics.series("cortex_failover_partition_graph_edge")]
     assert edges == [("a", "x"), ("b", "x")]
