@@ -9,8 +9,9 @@ import pyvis
 from dash import Dash
 
 from sparehost.client import ExporterClient
-from sparehost.errors import InputError
+from sparehost.errors import ExporterError, InputError
 from sparehost_dashboard import frame, risks
+from sparehost_dashboard.affected_vms import affected_vms_csv
 from sparehost_dashboard.charts import plotly_script
 from sparehost_dashboard.faults import add_fault_callback
 from sparehost_dashboard.feed import Feed
@@ -96,6 +97,16 @@ def _add_routes(server: flask.Flask, feed: Feed) -> None:
             return flask.Response(f"{error}\n", 400, mimetype="text/plain")
         headers = {"Content-Disposition": "attachment; filename=unprotected.csv"}
         return flask.Response(as_csv(entries, reading), mimetype="text/csv", headers=headers)
+
+    @server.get("/incidents.csv")
+    def export_affected_vms() -> flask.Response:
+        try:
+            rows = affected_vms_csv(feed.read(), View("incidents", flask.request.args.to_dict()))
+        except InputError as error:
+            return flask.Response(f"{error}\n", 400, mimetype="text/plain")
+        except ExporterError as error:
+            return flask.Response(f"{error}\n", 404 if error.status == 404 else 503, mimetype="text/plain")
+        return flask.Response(rows, mimetype="text/csv", headers={"Content-Disposition": "attachment"})
 
 
 def _with_or_without(prefix: str, app: WSGIApplication) -> WSGIApplication:

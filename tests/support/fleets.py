@@ -49,6 +49,10 @@ def with_vms(document, *vms):
     return document | {"vms": [*document["vms"], *vms]}
 
 
+def with_vm(document, vm_id, **changes):
+    return document | {"vms": [entry | changes if entry["id"] == vm_id else entry for entry in document["vms"]]}
+
+
 def as_fleet(document):
     return as_scheduled(read_fleet_documents([Fields(document, "test")]))
 

@@ -16,6 +16,7 @@ from sparehost_dashboard.pages import (
     events,
     graph,
     host,
+    incident,
     incidents,
     masakari,
     overview,
@@ -49,8 +50,11 @@ _PAGES_OF_A_PLAN: dict[str, Callable[[Reading, Snapshot, View], Page]] = {
     "masakari": masakari.page,
     "advice": advice.page,
     "vm": vm.page,
+}
+_OTHER_PAGES: dict[str, Callable[[Reading, View], Page]] = {
+    "troubleshooting": troubleshooting.page,
     "incidents": incidents.page,
-    "incident": incidents.one,
+    "incident": incident.page,
     "events": events.page,
 }
 
@@ -73,12 +77,12 @@ def render(reading: Reading, view: View) -> Page:
 
 
 def _render(reading: Reading, view: View) -> Page:
-    if view.page == "troubleshooting":
-        return troubleshooting.page(reading, view)
+    if view.page in _OTHER_PAGES:
+        return _OTHER_PAGES[view.page](reading, view)
     if view.page.partition("/")[0] == "docs":
         return docs.page(view)
     if view.page not in _PAGES_OF_A_PLAN:
-        hint = suggestion(view.page, [*_PAGES_OF_A_PLAN, *PAGES]) or "."
+        hint = suggestion(view.page, [*_PAGES_OF_A_PLAN, *_OTHER_PAGES, *PAGES]) or "."
         return _error_page("No such page", f"There is no page {shortened(view.page, 80)!r}{hint}")
     if reading.snapshot is None:
         return overview.without_a_plan(reading, view)

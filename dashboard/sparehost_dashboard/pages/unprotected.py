@@ -15,6 +15,7 @@ from sparehost_dashboard import remedies, risks, tones
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.names import VMNames
+from sparehost_dashboard.spreadsheet import inert
 from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Column, Page, Row
 from sparehost_dashboard.words import agreeing, as_known, first_sentences, memory, vms_at_risk
@@ -212,11 +213,5 @@ def as_csv(entries: Sequence[risks.Entry], reading: Reading) -> str:
         recovery = (v.recovery, " ".join(v.unplaced_vms), v.recovery_evidence, v.caveat_vms, v.ignored_vms)
         when = (v.since and timestamp(v.since), str(reading.stale).lower())
         by_name = ("; ".join(map(names.text, vms)) for vms in (v.blocking_vms, v.unplaced_vms))
-        writer.writerow(map(_inert, (*what, *why, *when, *recovery, str(v.is_down).lower(), *by_name)))
+        writer.writerow(map(inert, (*what, *why, *when, *recovery, str(v.is_down).lower(), *by_name)))
     return text.getvalue()
-
-
-def _inert(value: object) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    cell = "" if value is None else str(value)
-    return f"'{cell}" if cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,6 +1,5 @@
 """The routes that tell what has happened."""
 
-import math
 from itertools import islice
 
 from msgspec.structs import replace
@@ -10,7 +9,7 @@ from sparehost.api.call import Call, Route, no_report
 from sparehost.errors import InputError
 from sparehost.model.reservation import Phase
 from sparehost.reading.fields import parse_flag
-from sparehost.reading.moments import parse_moment
+from sparehost.reading.moments import parse_period
 from sparehost.report.activity import Event, EventKind, Pass, Setbacks
 from sparehost.report.incidents import Incident, IncidentList
 from sparehost.report.replacements import replacements
@@ -78,18 +77,11 @@ def _records(call: Call) -> IncidentList:
 
 
 def _period(call: Call) -> tuple[float, float]:
-    def moment(argument: str, default: float) -> float:
-        if argument not in call.arguments:
-            return default
-        try:
-            return parse_moment(call.arguments[argument], call.controller.status(call.view).now)
-        except InputError as error:
-            raise BadRequest(f"{argument}: {error}") from error
-
-    since, until = moment("since", -math.inf), moment("until", math.inf)
-    if until < since:
-        raise BadRequest("until: must not be before `since`")
-    return since, until
+    now = call.controller.status(call.view).now
+    try:
+        return parse_period(call.arguments.get("since"), call.arguments.get("until"), now)
+    except InputError as error:
+        raise BadRequest(str(error)) from error
 
 
 def _flag(call: Call, argument: str) -> bool | None:

@@ -7,7 +7,7 @@ from sparehost.cli.folding import print_commands
 from sparehost.cli.terminal import FEW_ROWS, Terminal
 from sparehost.config.settings import Settings
 from sparehost.report import advice_words as words
-from sparehost.report.advice import Advice, Group, Purchase, Set, Unfixed
+from sparehost.report.advice import Advice, Group, Set, Unfixed
 from sparehost.text import counted
 
 MOST_STEPS = 10
@@ -36,7 +36,7 @@ def print_advice(advice: Advice, notes: Sequence[str], settings: Settings, *, sh
     if more := len(advice.groups) - len(shown):
         out.say(f"… and {counted(more, 'more step')}. --all lists them.", "dim")
         out.say()
-    out.bullets("Shopping list", [_purchase(purchase) for purchase in advice.shopping], len(advice.shopping))
+    out.bullets("Shopping list", [words.purchase(purchase) for purchase in advice.shopping], len(advice.shopping))
     out.bullets("What this does not fix", [_unfixed(out, own) for own in advice.unfixed], FEW_ROWS)
     if advice.headroom:
         out.say("Room that is left today", "bold")
@@ -60,13 +60,6 @@ def _print_step(out: Terminal, number: int, group: Group, advice: Advice) -> Non
     if group.commands:
         print_commands(out, group.commands)
         out.say()
-
-
-def _purchase(purchase: Purchase) -> str:
-    line = (
-        f"{counted(purchase.count, 'host')} like {purchase.like} in zone {purchase.zone}: {words.hardware(purchase)}."
-    )
-    return line if purchase.verified else f"{line} {words.NOT_VERIFIED}"
 
 
 def _unfixed(out: Terminal, own: Unfixed) -> str:

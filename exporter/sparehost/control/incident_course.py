@@ -17,7 +17,16 @@ from msgspec.structs import replace
 
 from sparehost.model.fleet import VM, Fleet, HostState, VMState
 from sparehost.model.reservation import Reservation
-from sparehost.report.incidents import NOT_BACK, AffectedVM, Ending, Incident, Outcome, Promise, Prospect
+from sparehost.report.incidents import (
+    NOT_BACK,
+    RUNNING_STATES,
+    AffectedVM,
+    Ending,
+    Incident,
+    Outcome,
+    Promise,
+    Prospect,
+)
 from sparehost.report.report import HostVerdict, Recovery
 from sparehost.text import shortened
 
@@ -26,8 +35,6 @@ SETTLE_SECONDS = 120.0
 PATIENCE_SECONDS = 3600.0
 """How long to wait for VMs that are on no down host, and do not run either."""
 
-_RUNS = frozenset({VMState.ACTIVE, VMState.RESIZED, VMState.RESCUED})
-_OFF = frozenset(VMState) - _RUNS - {VMState.UNKNOWN}
 _AS_BEFORE = Outcome.RUNNING, Outcome.OFF_AS_BEFORE
 
 
@@ -118,7 +125,7 @@ def follow_vms(incident: Incident, fleet: Fleet, found: Mapping[str, VM], now: f
     if rows == incident.vms:
         return incident
     rows = tuple(vm if vm is old else replace(vm, seen_late=late) for old, vm in zip(incident.vms, rows, strict=True))
-    recovered_at = max((vm.running_at for vm in rows if vm.running_at and was_running(vm)), default=None)
+    recovered_at = max((vm.running_at for vm in rows if vm.running_at and vm.was_running), default=None)
     outcomes = _count(rows, _unlisted(incident))
     return replace(incident, vms=rows, outcomes=outcomes, recovered_at=recovered_at, changed_at=now, seen_late=late)
 
@@ -160,10 +167,6 @@ def closed(incident: Incident, now: float) -> Incident:
     return replace(incident, closed_at=incident.changed_at, ending=ending)
 
 
-def was_running(vm: AffectedVM) -> bool:
-    return vm.state_before not in _OFF
-
-
 def _follow(row: AffectedVM, vm: VM | None, fleet: Fleet, now: float) -> AffectedVM:
     if vm is None or vm.state is VMState.SOFT_DELETED:
         outcome = Outcome.DELETED if row.host in fleet.hosts or row.outcome is Outcome.DELETED else Outcome.UNKNOWN
@@ -188,9 +191,9 @@ def _outcome(row: AffectedVM, vm: VM, fleet: Fleet) -> Outcome:
         return Outcome.FAILED
     if _is_down(fleet, vm.host):
         return Outcome.WAITING
-    if vm.state in _RUNS and not vm.rebuilding:
+    if vm.state in RUNNING_STATES and not vm.rebuilding:
         return Outcome.RUNNING
-    return Outcome.NOT_STARTED if was_running(row) else Outcome.OFF_AS_BEFORE
+    return Outcome.NOT_STARTED if row.was_running else Outcome.OFF_AS_BEFORE
 
 
 def _is_down(fleet: Fleet, host: str) -> bool:

@@ -161,18 +161,10 @@ def _rows(host: str, vms: Sequence[VM], sight: Sight) -> list[AffectedVM]:
 
 def _recovery_times(before: Incident, after: Incident) -> Iterator[float]:
     """Each VM counts once: when it runs elsewhere, or when the incident closes with the VM back on its own host."""
-    if after.found_down:
-        return
     for old, vm in zip(before.vms, after.vms, strict=True):
-        if (
-            vm.running_at is not None
-            and vm.running_at > after.opened_at
-            and course.was_running(vm)
-            and not vm.seen_late
-        ):
-            was_counted = old.outcome is Outcome.RUNNING and old.host != after.host
-            if not was_counted and (vm.host != after.host or not after.is_open):
-                yield vm.running_at - after.opened_at
+        was_counted = old.outcome is Outcome.RUNNING and old.host != after.host
+        if not was_counted and (vm.host != after.host or not after.is_open) and (seconds := after.time_to_recover(vm)):
+            yield seconds
 
 
 def _shifted(record: _Dated, seconds: float) -> _Dated:

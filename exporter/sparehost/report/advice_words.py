@@ -32,6 +32,11 @@ def hardware(purchase: Purchase) -> str:
     return ", ".join((*sizes, *purchase.traits))
 
 
+def purchase(own: Purchase) -> str:
+    line = f"{counted(own.count, 'host')} like {own.like} in zone {own.zone}: {hardware(own)}."
+    return line if own.verified else f"{line} {NOT_VERIFIED}"
+
+
 def limit(room: FlavorRoom) -> str:
     """What one more VM would do."""
     words = f"{room.limited_by} would lose more VMs" if room.limited_by else "no host has room"

@@ -29,6 +29,7 @@ class Outcome(StrEnum):
     DELETED = "deleted"
 
 
+RUNNING_STATES = frozenset({VMState.ACTIVE, VMState.RESIZED, VMState.RESCUED})
 NOT_BACK = (Outcome.FAILED, Outcome.WAITING, Outcome.REBUILDING, Outcome.NOT_STARTED)
 
 OUTCOMES = {
@@ -106,6 +107,10 @@ class AffectedVM(Record, frozen=True, kw_only=True):
     seen_late: bool = False
     """It got its outcome while no exporter was looking, so earlier than these times say."""
 
+    @property
+    def was_running(self) -> bool:
+        return self.state_before in RUNNING_STATES or self.state_before is VMState.UNKNOWN
+
 
 class Incident(Record, frozen=True, kw_only=True):
     """A host that went down with VMs. It is open until they are back. A host has at most one that is open."""
@@ -161,6 +166,16 @@ class Incident(Record, frozen=True, kw_only=True):
     @property
     def vms_not_back(self) -> int:
         return sum(self.outcomes.get(outcome, 0) for outcome in NOT_BACK)
+
+    def seconds_down(self, vm: AffectedVM) -> float | None:
+        """None unless it ran before and runs again. A VM that had moved before anyone saw the failure has no time."""
+        if vm.was_running and vm.running_at is not None and vm.running_at > self.opened_at:
+            return vm.running_at - self.opened_at
+        return None
+
+    def time_to_recover(self, vm: AffectedVM) -> float | None:
+        """Only if the exporter saw both the failure and the recovery."""
+        return None if self.found_down or vm.seen_late else self.seconds_down(vm)
 
 
 class IncidentList(Record, frozen=True, kw_only=True):

@@ -4,11 +4,7 @@ import pytest
 
 from sparehost.control.incident_course import PATIENCE_SECONDS, SETTLE_SECONDS
 from sparehost.report.incidents import Ending, Outcome
-from tests.support.fleets import host, pods, simple, vm, with_state, with_vms, without_vms
-
-
-def with_vm(document, vm_id, **changes):
-    return document | {"vms": [entry | changes if entry["id"] == vm_id else entry for entry in document["vms"]]}
+from tests.support.fleets import host, pods, simple, vm, with_state, with_vm, with_vms, without_vms
 
 
 def later(rig, seconds, document):
