@@ -106,6 +106,11 @@ class Cloud:
         elif action["kind"] == "add-host":
             model = oracle.host_named(document, action["like"])
             assert not oracle.host_named(document, action["name"]), "the name is taken"
+            if action["beside"]:
+                # The hardware comes from the model. So do the projects, unless only Cortex knows them.
+                place = {"zone", "cell", "labels", "aggregates", *["allowedProjects"] * self.cortex}
+                neighbour = oracle.host_named(document, action["beside"])
+                model = {k: model[k] for k in model.keys() - place} | {k: neighbour[k] for k in neighbour.keys() & place}
             assert (action["zone"], action["verified"]) == (model["zone"], not self.cortex), "wrong about the new host"
             new = model | {"name": action["name"], "state": "up", "excluded": False, "held": False}
             document = document | {"hosts": [*document["hosts"], new]}

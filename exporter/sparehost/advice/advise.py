@@ -147,7 +147,8 @@ class _Search:
         whole = True
         while queue:
             _, number, proposals = heapq.heappop(queue)
-            if not self._has_time():
+            # A new host changes where the VMs of a down host go, and only an evaluation shows whom that hurts.
+            if not (self._has_time() or self._stage.judgement.links.down and any(end.cost[0] for end in ends)):
                 proposals = (_joined([*proposals, *(p for _, _, own in queue for p in own)]),)
                 queue = []
             proposal = proposals[0]

@@ -186,9 +186,9 @@ class Scene:
         return Packer(self.links, self.ground.policy)
 
     def movable(self, host: int) -> list[VM]:
-        """Those of its VMs that Nova would migrate, and that nobody is moving already."""
+        """Those of its VMs that Nova would migrate, and that nobody is moving already. None of an excluded host."""
         links, vms = self.links, self.links.own_vms(host)
-        if has(links.down, host):
+        if has(links.down, host) or links.hosts[host].excluded:
             return []
         pinned = {*not_migratable(vms, links.fleet.groups), *self.ground.history.moving}
         return [

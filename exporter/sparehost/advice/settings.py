@@ -25,6 +25,6 @@ def settings_to_try(stage: Stage, goal: Goal) -> Iterator[tuple[Stage, bool]]:
     fewer = [_NO_RATIO] * bool(policy.ratio) + [_ONE_SPARE] * (policy.minimum > 1)
     in_the_way = any(context.enforced_by_cortex or drain.spare not in context.unstored for drain in report.drains)
     for count, cover in product([[], fewer] if fewer and in_the_way else [[]], covers):
-        if (settings := [*needed, *cover, *count]) and (after := stage.then(settings)):
+        if (settings := [*cover, *needed, *count]) and (after := stage.then(settings)):
             yield after, bool(count)
     yield stage, False

@@ -28,16 +28,23 @@ def protect(scene: Scene) -> Scene:
     failed: set[tuple[object, ...]] = set()
     while scene.unprotected and scene.ground.has_time():
         ideas = sorted([*_drains(scene), *_odd_ones(scene)], key=lambda idea: (-idea.gain, len(idea.vms)))
-        for _, vms, barred in ideas:
+        best, best_gain, worked = None, 0, 0
+        for gain, vms, barred in ideas:
+            # An idea gains less than it promised if its VMs make their new host too large for the spare.
+            if gain <= best_gain or worked == MOST_ALIKE:
+                break
             if (ids := (bool(barred), *(vm.id for vm in vms))) in failed:
                 continue
             after = _carried_out(scene, vms, barred)
-            if after and after.unprotected < scene.unprotected:
-                scene = after.proposed(scene.unprotected - after.unprotected)
-                break
-            failed.add(ids)
-        else:
+            if not after or after.unprotected >= scene.unprotected:
+                failed.add(ids)
+                continue
+            worked += 1
+            if (found := scene.unprotected - after.unprotected) > best_gain:
+                best, best_gain = after, found
+        if best is None:
             break
+        scene = best.proposed(best_gain)
     return scene
 
 

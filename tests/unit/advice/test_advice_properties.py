@@ -44,7 +44,8 @@ def awkward_case(rng):
         ready = {spare["host"] for spare in cloud.report["spares"] if spare["ready"]}
         hosts = [entry | {"held": entry["name"] in ready} for entry in document["hosts"]]
         cloud = replace(cloud, document=cloud.document | {"hosts": hosts})
-    models = [rng.choice(document["hosts"])["name"]] if rng.random() < 0.15 else []
+    models = [rng.choice(document["hosts"])] if rng.random() < 0.15 else []
+    models = [entry["name"] for entry in models if not entry.get("excluded")]
     return cloud, rng.choice(("recovery", "protection")), models, rng.choice((PATIENCE,) * 9 + (rng.randrange(8),))
 
 
