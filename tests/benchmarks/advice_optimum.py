@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import cycle, islice
 
 from tests.benchmarks.advice import REACHED
 from tests.benchmarks.figures import Figure, print_table
@@ -9,7 +10,7 @@ from tests.benchmarks.solver import Problem
 from tests.support.advice_oracle import Cloud, followed
 from tests.support.random_fleets import private_cloud
 
-CLOUDS, HOSTS, FULL = 24, (8, 12, 16), (0.7, 0.8, 0.85, 0.9)
+CLOUDS, HOSTS, FULL = 40, (8, 12, 16), (0.7, 0.8, 0.85, 0.9)
 MOST_TIMES = 1.25
 
 
@@ -28,14 +29,22 @@ def compared(document, goal):
     )
 
 
-def clouds(count):
-    for seed in range(count):
-        yield private_cloud(random.Random(seed), HOSTS[seed % len(HOSTS)], FULL[seed % len(FULL)], zones=1)
+def clouds(goal):
+    """Only those that need advice. Most GPU hosts leave no choice but to buy, so every other cloud has none."""
+    rng = random.Random(0)
+    for gpus in cycle((True, False)):
+        while True:
+            document = private_cloud(rng, rng.choice(HOSTS), rng.choice(FULL), zones=1)
+            if gpus == any(entry["traits"] for entry in document["hosts"]) and (
+                Cloud(document).figures[REACHED[goal]] < len(document["vms"])
+            ):
+                yield document
+                break
 
 
 def figures(count=CLOUDS):
     for goal in REACHED:
-        each = [compared(document, goal) for document in clouds(count)]
+        each = [compared(document, goal) for document in islice(clouds(goal), count)]
         total = sum(each, Counter())
         for what, ours, best in (("New hosts", "add-host", "fewest_hosts"), ("Migrations", "migrate", "fewest_moves")):
             times, equal = total[ours] / max(1, total[best]), sum(own[ours] == own[best] for own in each)

@@ -110,7 +110,9 @@ class Cloud:
                 # The hardware comes from the model. So do the projects, unless only Cortex knows them.
                 place = {"zone", "cell", "labels", "aggregates", *["allowedProjects"] * self.cortex}
                 neighbour = oracle.host_named(document, action["beside"])
-                model = {k: model[k] for k in model.keys() - place} | {k: neighbour[k] for k in neighbour.keys() & place}
+                model = {k: model[k] for k in model.keys() - place} | {
+                    k: neighbour[k] for k in neighbour.keys() & place
+                }
             assert (action["zone"], action["verified"]) == (model["zone"], not self.cortex), "wrong about the new host"
             new = model | {"name": action["name"], "state": "up", "excluded": False, "held": False}
             document = document | {"hosts": [*document["hosts"], new]}

@@ -8,7 +8,6 @@ from dash.development.base_component import Component
 
 from sparehost.client import path_segment
 from sparehost.errors import ExporterError
-from sparehost.model.fleet import VMState
 from sparehost.report import advice_words as words
 from sparehost.report.advice import Action, Add, Advice, Goal, Group, Migrate, Resume, Set
 from sparehost.report.details import HostDetail
@@ -23,7 +22,6 @@ from sparehost_dashboard.widgets import Column, Content, Page, Row
 
 _STEPS_ON_A_PAGE, _MOST_ACTIONS, _MOST_UNFIXED = 10, 8, 20
 _GOALS = {Goal.RECOVERY: "Every VM comes back", Goal.PROTECTION: "Every VM has a spare"}
-_VERBS = {VMState.PAUSED: "Unpause", VMState.SUSPENDED: "Resume", VMState.RESCUED: "Unrescue"}
 
 
 def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
@@ -75,6 +73,8 @@ def _summary(reading: Reading, snapshot: Snapshot, latest: LatestAdvice, advice:
         lines.append([f"Hosts that are down still have {counted(down, 'VM')}. ", first, "."])
     if not advice.complete:
         lines.append(ui.advice(f"{words.INCOMPLETE} `sparehost advise` can search for longer."))
+    if advice.goal is Goal.PROTECTION and advice.groups:
+        lines.append(ui.advice(words.HOLD_THEM))
     if latest.current and not reading.stale:
         return ui.message(advice.summary, *lines, words.IN_ORDER if advice.groups[1:] else None)
     why = latest.problem or "A new search follows. If the cloud changes too often for that, run `sparehost advise`."
@@ -116,11 +116,11 @@ def _action(action: Action, snapshot: Snapshot) -> Content:
             place = [f" to zone {action.zone}", *beside]
             return ["Add a host like ", host(action.like), *place, f". It is called {action.name} here."]
         case Resume():
-            verb = _VERBS.get(action.state, "Confirm the resize of")
+            verb = words.VERBS[action.state].capitalize()
             return [f"{verb} ", vm_link(action.vm, action.vm_name), " on ", host(action.host), "."]
         case Migrate():
             way = [vm_link(action.vm, action.vm_name), " from ", host(action.source), " to ", host(action.to)]
-            return ["Migrate ", *way, "." if action.live else ". If it is running, this restarts it."]
+            return ["Migrate ", *way, "." if action.live else f". {words.COLD}"]
 
 
 def _commands(lines: Sequence[str]) -> Component | None:

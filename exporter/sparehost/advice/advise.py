@@ -21,11 +21,11 @@ from sparehost.model.hostset import members
 from sparehost.model.policy import CoverKind, SchedulerKind
 from sparehost.model.vms import never_evacuated
 from sparehost.report.advice import Action, Add, Advice, Goal, Migrate, Purchase, Resume
+from sparehost.report.advice_words import VERBS
 from sparehost.verdict.judge import Judgement
 
 MOST_ROUNDS = 3
 """How often a search starts again after the evaluation has refused a proposal."""
-_RESUMABLE = (VMState.PAUSED, VMState.SUSPENDED, VMState.RESCUED, VMState.RESIZED)
 
 _METHODS = {
     Goal.RECOVERY: Method(mend, lambda scene: scene.unplaced, saved_by),
@@ -80,7 +80,7 @@ class _Search:
             for name, host in fleet.hosts.items()
             if not (host.excluded or host.state is HostState.DOWN or host.service_down or host.zone in frozen)
             for vm in fleet.vms[name]
-            if vm.state in _RESUMABLE
+            if vm.state in VERBS
             and vm.protect
             and not (vm.shadow or never_evacuated([replace(vm, state=VMState.ACTIVE)], fleet.groups))
         ]
@@ -148,7 +148,7 @@ class _Search:
         while queue:
             _, number, proposals = heapq.heappop(queue)
             # A new host changes where the VMs of a down host go, and only an evaluation shows whom that hurts.
-            if not (self._has_time() or self._stage.judgement.links.down and any(end.cost[0] for end in ends)):
+            if not (self._has_time() or (self._stage.judgement.links.down and any(end.cost[0] for end in ends))):
                 proposals = (_joined([*proposals, *(p for _, _, own in queue for p in own)]),)
                 queue = []
             proposal = proposals[0]

@@ -14,12 +14,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from sparehost.model.fleet import Fleet, VMState
 from sparehost.model.names import named
 from sparehost.report.advice import Action, Add, Migrate, Resume, Set
+from sparehost.report.advice_words import COLD, VERBS
 from sparehost.text import printable
 
 # From 2.56 on, both kinds of migration take a host that the scheduler checks, and Nova decides whether to copy disks.
 _MIGRATE = "openstack server migrate --os-compute-api-version 2.56"
 _HOST = "OS-EXT-SRV-ATTR:host"
-_VERBS = {VMState.PAUSED: "unpause", VMState.SUSPENDED: "resume", VMState.RESCUED: "unrescue"}
 _ENDING = "echo Done. || { echo 'A step failed. Run sparehost advise again.' >&2; false; }"
 
 
@@ -33,15 +33,14 @@ def commands(actions: Sequence[Action], fleet: Fleet, added: Collection[str] = (
     comments: list[str] = []
     steps = [f': "${{{_variable(name)}:?set it to the name of the new host}}"' for name in targets]
     for action in actions:
-        state = states.get(action.vm) if isinstance(action, Migrate) else None
-        comments.append(describe(action, _quoted, state))
+        comments.append(describe(action, _quoted))
         if isinstance(action, Resume):
             steps += _resume(action)
         elif isinstance(action, Migrate):
             if action.source in held:  # A drain may have moved it since.
                 steps.append(_expect(action.vm, _HOST, _quoted(action.source)))
             to = f'"${_variable(action.to)}"' if action.to in new else _quoted(action.to)
-            steps += _migrate(action, to, state)
+            steps += _migrate(action, to, states.get(action.vm))
     comments += (f"First set {_variable(name)} to the real name of the host {_quoted(name)}." for name in targets)
     for name in sorted(held):
         if any(move.to == name for move in moves):
@@ -51,8 +50,8 @@ def commands(actions: Sequence[Action], fleet: Fleet, added: Collection[str] = (
     return (*(f"# {text}" for text in comments), *(f"{step} &&" for step in steps), *([_ENDING] if steps else []))
 
 
-def describe(action: Action, shown: Callable[[str], str] = str, state: VMState | None = None) -> str:
-    """Every name passes through `shown`. `state` is that of the action's VM, if it is known."""
+def describe(action: Action, shown: Callable[[str], str] = str) -> str:
+    """Every name passes through `shown`."""
     match action:
         case Set():
             return f"Run sparehost with {shown(action.flag)} {shown(action.value)} from now on."
@@ -61,25 +60,27 @@ def describe(action: Action, shown: Callable[[str], str] = str, state: VMState |
             beside = f", in the cell and network of {shown(action.beside)}" if action.beside else ""
             return f"Add a host like {like} to zone {zone}{beside}. It is called {shown(action.name)} here."
         case Resume():
-            verb = _VERBS.get(action.state, "confirm the resize of")
-            return f"{verb.capitalize()} {shown(named(action.vm, action.vm_name))} on {shown(action.host)}."
+            verb = VERBS[action.state].capitalize()
+            return f"{verb} {shown(named(action.vm, action.vm_name))} on {shown(action.host)}."
         case Migrate():
-            cold = "It is stopped and stays so." if state is VMState.STOPPED else "If it is running, this restarts it."
             way = f"{shown(named(action.vm, action.vm_name))} from {shown(action.source)} to {shown(action.to)}"
-            return f"Migrate {way}." if action.live else f"Migrate {way}. {cold}"
+            return f"Migrate {way}." if action.live else f"Migrate {way}. {COLD}"
 
 
 def _resume(action: Resume) -> Iterator[str]:
     if action.state is VMState.RESIZED:
         yield from _confirm(action.vm)
     else:
-        yield f"openstack server {_VERBS[action.state]} {_server(action.vm)}"
+        yield f"openstack server {VERBS[action.state]} {_server(action.vm)}"
         yield _wait_for_task(action.vm)
         yield _expect(action.vm, "status", "ACTIVE")
 
 
 def _migrate(move: Migrate, to: str, state: VMState | None) -> Iterator[str]:
     host = f"--host={to}" if move.to.startswith("-") else f"--host {to}"
+    if not move.live:
+        # Its owner may have started it since, and a cold migration would restart it.
+        yield _expect(move.vm, "status", "SHUTOFF")
     if move.live and state is VMState.ACTIVE:
         yield f"{_MIGRATE} --live-migration --wait {host} {_server(move.vm)}"
     else:

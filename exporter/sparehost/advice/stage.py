@@ -13,7 +13,7 @@ from sparehost.advice.wording import given_up, summary_of_group
 from sparehost.fit.links import Links
 from sparehost.model.policy import CoverKind, Policy
 from sparehost.model.reservation import Reservation
-from sparehost.report.advice import Action, ActionCost, Add, Figures, Group, Migrate, Resume, Set
+from sparehost.report.advice import Action, ActionCost, Add, Figures, Group, Migrate, Set
 from sparehost.report.report import Recovery, Report
 from sparehost.verdict.judge import Judgement, evaluate
 
@@ -71,7 +71,6 @@ class Stage:
             if (new := after.hosts[name]).vms - new.recoverable_vms < old.vms - old.recoverable_vms
             or (gain.protected_vms > 0 and new.vms - new.protected_vms < old.vms - old.protected_vms)
         )
-        counts = [sum(isinstance(action, kind) for action in actions) for kind in (Set, Resume, Migrate, Add)]
         added = [action.name for action in self.actions if isinstance(action, Add)]
         draining = sources & self.start.context.drain_progress.keys()
         by_hand = [a for a in actions if not (isinstance(a, Migrate) and a.source in draining)]
@@ -79,7 +78,7 @@ class Stage:
             summary="",
             actions=actions,
             commands=commands(by_hand, fleet, added),
-            cost=ActionCost(**dict(zip(ActionCost.__struct_fields__, counts, strict=True))),
+            cost=ActionCost.of(actions),
             gain=gain,
             after=figures(after),
             helps=helps,

@@ -3,22 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from sparehost.model.fleet import Fleet, Obstacle, VMState
+from sparehost.model.fleet import Fleet, Obstacle
 from sparehost.model.hostset import has
 from sparehost.model.names import named, named_group
 from sparehost.model.policy import CoverKind
 from sparehost.model.vms import never_evacuated
-from sparehost.report.advice import Action, Add, Figures, Goal, Group, Migrate, Resume, Set, Unfixed
+from sparehost.report.advice import Action, ActionCost, Add, Figures, Goal, Group, Migrate, Resume, Set, Unfixed
+from sparehost.report.advice_words import VERBS, cost
 from sparehost.report.report import Report, Status
 from sparehost.text import counted, listed
 from sparehost.verdict.judge import Judgement
-
-_VERBS = {
-    VMState.PAUSED: "unpause",
-    VMState.SUSPENDED: "resume",
-    VMState.RESCUED: "unrescue",
-    VMState.RESIZED: "confirm the resize of",
-}
 
 
 def summary_of_group(group: Group, fleet: Fleet, after: Report, draining: Collection[str]) -> str:
@@ -42,7 +36,7 @@ def summary_of_group(group: Group, fleet: Fleet, after: Report, draining: Collec
 
 def _deeds(actions: Sequence[Action], after: Report, draining: Collection[str]) -> Iterator[str]:
     yield from (f"set {a.flag} {a.value}" for a in actions if isinstance(a, Set))
-    for state, verb in _VERBS.items():
+    for state, verb in VERBS.items():
         if vms := [a for a in actions if isinstance(a, Resume) and a.state is state]:
             yield f"{verb} {_vms(vms)}"
     for (like, zone), number in Counter((a.like, a.zone) for a in actions if isinstance(a, Add)).items():
@@ -71,7 +65,7 @@ def given_up(flag: str, before: Judgement, after: Judgement) -> str:
     for zone, lost in (had - has_now).most_common(1):
         left = had[zone] - lost
         sentences.append(
-            f"Zone {zone} then has {counted(left, 'spare')}, not {had[zone]:,}, "
+            f"The plan for zone {zone} then has {counted(left, 'spare')}, not {had[zone]:,}, "
             f"so spares take at most {counted(left, 'failure')} at once there."
         )
     tolerated = {host: p.tolerates_after_drains for p in new.partitions for host in p.hosts}
@@ -99,15 +93,14 @@ def summary(
     today = f"{old:,} of {counted(vms, 'VM')} {fate}"
     if not groups:
         return f"No action was found that helps: {today}." if unfixed else f"Nothing to do: {today}."
-    counts = Counter[type](type(action) for group in groups for action in group.actions)
-    nouns = {Set: "setting", Resume: "resumed VM", Migrate: "migration", Add: "new host"}
-    cost = listed([counted(counts[kind], noun) for kind, noun in nouns.items() if counts[kind]], most=len(nouns))
     results = [f"that becomes {new:,}"] if new != old else []
-    if mended := before.violated_pools - after.violated_pools:
-        results.append(f"{counted(mended, 'more pool')} {'keeps its' if mended == 1 else 'keep their'} limits")
     if goal is Goal.PROTECTION and (saved := after.recoverable_vms - before.recoverable_vms):
         results.append(f"{counted(saved, 'more VM')} would come back")
-    return f"Today {today}. With {cost}, {listed(results)}."
+    if mended := before.violated_pools - after.violated_pools:
+        results.append(f"{counted(mended, 'more pool')} {'keeps its' if mended == 1 else 'keep their'} limits")
+    total = cost(ActionCost.of([action for group in groups for action in group.actions]))
+    first, *rest = results or ["that stays the same"]
+    return f"Today {today}. With {total}, {first}." + (f" Also, {listed(rest)}." if rest else "")
 
 
 def unfixed(end: Judgement, goal: Goal, no_purchase: str, *, complete: bool) -> Iterator[Unfixed]:

@@ -7,7 +7,7 @@ from sparehost.cli.folding import print_commands
 from sparehost.cli.terminal import FEW_ROWS, Terminal
 from sparehost.config.settings import Settings
 from sparehost.report import advice_words as words
-from sparehost.report.advice import Advice, Group, Set, Unfixed
+from sparehost.report.advice import Advice, Goal, Group, Set, Unfixed
 from sparehost.text import counted
 
 MOST_STEPS = 10
@@ -24,6 +24,8 @@ def print_advice(advice: Advice, notes: Sequence[str], settings: Settings, *, sh
         return
     if advice.groups[1:]:
         out.say(words.IN_ORDER)
+    if advice.goal is Goal.PROTECTION and advice.groups:
+        out.say(words.HOLD_THEM)
     if any(not line.startswith("#") for group in advice.groups for line in group.commands):
         out.say("The commands need the `openstack` client and an administrator's login.")
         login = {"OS_CLOUD": settings.os_cloud, "OS_REGION_NAME": settings.os_region}

@@ -1,6 +1,9 @@
 """What to do so that every VM is safe. Each figure comes from evaluating a copy of the fleet after the actions."""
 
+from collections import Counter
+from collections.abc import Sequence
 from enum import StrEnum
+from typing import Self
 
 from msgspec import field
 
@@ -75,6 +78,11 @@ class ActionCost(Record, frozen=True, kw_only=True):
     resumes: int = 0
     migrations: int = 0
     hosts: int = 0
+
+    @classmethod
+    def of(cls, actions: Sequence[Action]) -> Self:
+        counts = Counter[type](map(type, actions))
+        return cls(settings=counts[Set], resumes=counts[Resume], migrations=counts[Migrate], hosts=counts[Add])
 
 
 class Group(Record, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """The figures of advice as words, the same in a terminal and on a page."""
 
+from sparehost.model.fleet import VMState
 from sparehost.model.units import format_amount
 from sparehost.report.advice import ActionCost, Figures, FlavorRoom, Goal, Purchase
 from sparehost.text import counted, listed
@@ -9,6 +10,15 @@ ALREADY_SHORT = "Some VMs would stay down already, so room that is left does not
 INCOMPLETE = "The search was stopped early. These steps hold, but more may be needed, and cheaper ones may exist."
 IN_ORDER = "Do the steps in this order. Each one helps, even if you stop after it."
 NOT_VERIFIED = "Not verified: Cortex cannot be asked about a host that does not exist yet."
+HOLD_THEM = "A spare stays empty only while Cortex or `sparehost run --hold all` keeps new VMs off it."
+COLD = "It is stopped and stays so."
+VERBS = {
+    VMState.PAUSED: "unpause",
+    VMState.SUSPENDED: "resume",
+    VMState.RESCUED: "unrescue",
+    VMState.RESIZED: "confirm the resize of",
+}
+"""What brings a VM out of each state in which Nova would not evacuate it."""
 
 
 def cost(own: ActionCost) -> str:

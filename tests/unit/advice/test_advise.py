@@ -148,6 +148,19 @@ def test_the_host_with_the_fewest_vms_becomes_the_spare():
     assert advice["after"]["protectedVMs"] == 5
 
 
+def test_a_host_is_not_emptied_onto_one_that_then_outgrows_it():
+    document = fleet(a=(96, 32, 24), b=(96, 24, 16), c=(96, 32, 16, 8, 16), d=(96, 24, 8, 48))
+    document["hosts"][0] = host("a", "98004Mi", zone="az1")
+    assert kinds(checked(document, "protection", options={})) == ["migrate"] * 2
+
+
+def test_no_vm_leaves_an_excluded_host():
+    document = simple("bc", serverGroups=[{"id": "web", "policy": "anti-affinity"}])
+    document["hosts"].append(host("a", excluded=True))
+    advice = checked(with_vms(document, *(vm("a", n, serverGroup="web") for n in "12")))
+    assert not advice["actions"] and [entry["pool"] for entry in advice["unfixed"]] == ["web"]
+
+
 def test_a_spare_that_is_stored_is_emptied_rather_than_another_host():
     document = fleet(a=(64, 8, 8), b=(64, 8), c=(64, 8, 8)) | {"reservations": [reserved("a", "bc", "designated")]}
     assert {action["from"] for action in checked(document, "protection", options={})["actions"]} == {"a"}

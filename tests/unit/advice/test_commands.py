@@ -15,7 +15,7 @@ CLIENT = """
 openstack() {
   printf '%s\\0' "$@" >> calls; printf '\\n' >> calls
   case "$2 $6" in
-    "show status") echo ACTIVE;;
+    "show status") echo "${STATUS:-ACTIVE}";;
     "show OS-EXT-STS:task_state") echo None;;
     "show OS-EXT-SRV-ATTR:host") printf '%s\\n' "$ARRIVES_ON";;
   esac
@@ -68,9 +68,14 @@ def test_nothing_follows_a_migration_that_was_rolled_back(paste):
 @pytest.mark.parametrize("state", [VMState.STOPPED, VMState.PAUSED])
 def test_the_client_does_not_wait_for_a_vm_that_never_gets_active(paste, state):
     live = state is VMState.PAUSED
-    code, (migrate, *rest) = paste(commands([move("v1", live=live)], fleet(state=state)), ARRIVES_ON="b")
+    lines = commands([move("v1", live=live)], fleet(state=state))
+    code, (migrate, *rest) = paste(lines, ARRIVES_ON="b", STATUS="PAUSED" if live else "SHUTOFF")
     assert code == 0 and "--wait" not in migrate and ("--live-migration" in migrate) == live
     assert rest == ([] if live else [["resize", "confirm", "v1"]])
+
+
+def test_a_stopped_vm_that_has_been_started_since_is_not_restarted(paste):
+    assert paste(commands([move("v1", live=False)], fleet(state=VMState.STOPPED)), ARRIVES_ON="b") == (1, [])
 
 
 @pytest.mark.parametrize("width", [30, 1000])
