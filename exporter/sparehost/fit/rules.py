@@ -11,6 +11,7 @@ import operator
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -51,24 +52,41 @@ _TEXTUAL: dict[str, Callable[[str, str], bool]] = {
 }
 
 
-class Demands(Struct, frozen=True, kw_only=True):
-    """What a flavor and an image ask of a host, apart from size. It leaves out what no rule would look at."""
-
-    required_traits: frozenset[str]
-    forbidden_traits: frozenset[str]
-    named_traits: frozenset[str]
+class TraitDemands(Struct, frozen=True, kw_only=True):
+    required: frozenset[str]
+    forbidden: frozenset[str]
+    named: frozenset[str]
     """The required traits that are not merely implied. Only these admit a VM to an isolated aggregate."""
     takes_devices: bool
+
+
+class HardwareDemands(Struct, frozen=True, kw_only=True):
     capabilities: Pairs
-    aggregate_specs: Pairs
     image_hypervisor: str | None
     architecture: str | None
     vm_mode: str
+    numa_cells: int
+
+
+class AggregateDemands(Struct, frozen=True, kw_only=True):
+    specs: Pairs
     image_properties: Pairs
     flavor_name: str | None
     may_use_pool: bool
     """Blazar lets it onto the hosts of its free pool."""
-    numa_cells: int
+
+    @property
+    def keys(self) -> frozenset[str]:
+        """The metadata that it is compared with."""
+        return frozenset(["instance_type", *(key for key, _ in (*self.specs, *self.image_properties))])
+
+
+class Demands(NamedTuple):
+    """What a flavor and an image ask of a host, apart from size. It leaves out what no rule would look at."""
+
+    traits: TraitDemands
+    hardware: HardwareDemands
+    aggregates: AggregateDemands
 
 
 class Rules:
@@ -79,7 +97,8 @@ class Rules:
         self._filters = frozenset(self._config.enabled_filters)
         hosts = fleet.hosts.values()
         aggregates = {aggregate for own in {host.aggregates for host in hosts} for aggregate in own}
-        self._metadata_keys = {key for aggregate in aggregates for key, _ in aggregate.metadata}
+        self.metadata_keys = frozenset(key for aggregate in aggregates for key, _ in aggregate.metadata)
+        self.isolating_keys = frozenset(key for key in self.metadata_keys if key.startswith("trait:"))
         self.confined = _tenants(aggregates if self._config.limit_tenants_to_placement_aggregate else ())
         """The projects that may only use the hosts of their own aggregates."""
         self._reported = {resource for host in hosts for resource in host.capacity}
@@ -93,8 +112,12 @@ class Rules:
 
     def objections(self, kind: Kind, host: Host) -> list[str]:
         """Why this kind of VM may not run on this host, apart from the host's state and capacity."""
+        wanted = self.demands(kind)
         return [
-            *self.against_demands(self.demands(kind), host),
+            *self.against_traits(wanted.traits, host),
+            *self.against_isolation(wanted.traits.named, host),
+            *self.against_hardware(wanted.hardware, host),
+            *self.against_aggregates(wanted.aggregates, host),
             *self.against_project(kind.project, host),
             *self.against_size(kind.flavor, host),
             *([f"is not in zone {kind.zone}"] if kind.zone != host.zone else []),
@@ -115,39 +138,63 @@ class Rules:
         image = dict(properties) if "ImagePropertiesFilter" in self._filters else {}
         capabilities = self._specs(flavor, _CAPABILITY_SCOPE, "ComputeCapabilitiesFilter")
         aggregate_specs = self._specs(flavor, AGGREGATE_SCOPE, "AggregateInstanceExtraSpecsFilter")
-        isolating = self._metadata_keys if "AggregateImagePropertiesIsolation" in self._filters else ()
+        isolating = self.metadata_keys if "AggregateImagePropertiesIsolation" in self._filters else ()
         namespace = config.aggregate_image_properties_isolation_namespace
         scope = namespace and namespace + config.aggregate_image_properties_isolation_separator
         specs = dict(flavor.extra_specs)
         return Demands(
-            required_traits=frozenset(trait for trait, how in traits if how == "required"),
-            forbidden_traits=frozenset(trait for trait, how in traits if how == "forbidden"),
-            named_traits=frozenset(trait for trait, how in named if how == "required"),
-            takes_devices=not _HOST_RESOURCES.issuperset(flavor.needs),
-            capabilities=tuple(spec for spec in capabilities if spec[0] in self._capabilities),
-            aggregate_specs=tuple(spec for spec in aggregate_specs if not self._is_presumably_unused(spec[0], flavor)),
-            image_hypervisor=image.get("img_hv_type"),
-            architecture=self._architecture_for(kind) if self._architectures or self._is_complete else None,
-            vm_mode=image.get("hw_vm_mode", "hvm"),
-            image_properties=tuple(
-                (key, value)
-                for key, value in properties
-                if key in isolating and key.startswith(scope) and not key.startswith("trait:")
+            TraitDemands(
+                required=frozenset(trait for trait, how in traits if how == "required"),
+                forbidden=frozenset(trait for trait, how in traits if how == "forbidden"),
+                named=frozenset(trait for trait, how in named if how == "required"),
+                takes_devices=not _HOST_RESOURCES.issuperset(flavor.needs),
             ),
-            flavor_name=flavor.name if "AggregateTypeAffinityFilter" in self._filters else None,
-            may_use_pool=f"{AGGREGATE_SCOPE}reservation" in specs or is_true(specs.get("blazar:preemptible", "")),
-            numa_cells=int(cells) if _CELL_COUNT.fullmatch(cells := _cells_asked_for(specs, properties)) else 0,
+            HardwareDemands(
+                capabilities=tuple(spec for spec in capabilities if spec[0] in self._capabilities),
+                image_hypervisor=image.get("img_hv_type"),
+                architecture=self._architecture_for(kind) if self._architectures or self._is_complete else None,
+                vm_mode=image.get("hw_vm_mode", "hvm"),
+                numa_cells=int(cells) if _CELL_COUNT.fullmatch(cells := _cells_asked_for(specs, properties)) else 0,
+            ),
+            AggregateDemands(
+                specs=tuple(spec for spec in aggregate_specs if not self._is_presumably_unused(spec[0], flavor)),
+                image_properties=tuple(
+                    (key, value)
+                    for key, value in properties
+                    if key in isolating and key.startswith(scope) and not key.startswith("trait:")
+                ),
+                flavor_name=flavor.name if "AggregateTypeAffinityFilter" in self._filters else None,
+                may_use_pool=f"{AGGREGATE_SCOPE}reservation" in specs or is_true(specs.get("blazar:preemptible", "")),
+            ),
         )
 
-    @staticmethod
-    def profile(host: Host) -> Hashable:
-        """All that `against_demands` reads of a host."""
-        hardware = host.hypervisor_type, host.architecture, host.capabilities, host.numa_cells
-        return hardware, host.traits, host.device_traits, host.aggregates
+    def hardware_profile(self, host: Host) -> Hashable:
+        """All that `against_hardware` reads of a host."""
+        return host.hypervisor_type, self._architectures.get(host.name), host.capabilities, host.numa_cells
 
-    def against_demands(self, wanted: Demands, host: Host) -> Iterator[str]:
-        yield from self._against_traits(wanted, host)
-        yield from _against_hardware(wanted, host, self._architectures.get(host.name, ""))
+    def aggregate_profile(self, keys: Collection[str], host: Host) -> Hashable:
+        """All that a rule about these keys of the metadata reads of a host."""
+        in_pool = any(aggregate.name == self._config.aggregate_freepool_name for aggregate in host.aggregates)
+        return in_pool, tuple(pair for own in host.aggregates for pair in own.metadata if pair[0] in keys)
+
+    def against_traits(self, wanted: TraitDemands, host: Host) -> Iterator[str]:
+        traits = host.traits | host.device_traits if wanted.takes_devices else host.traits
+        for trait in sorted(wanted.required - traits):
+            yield f"lacks the trait {trait}"
+        for trait in sorted(wanted.forbidden & traits):
+            yield f"has the forbidden trait {trait}"
+
+    def against_isolation(self, named: frozenset[str], host: Host) -> Iterator[str]:
+        for aggregate in host.aggregates if self._config.enable_isolated_aggregate_filtering else ():
+            for key, value in aggregate.metadata:
+                scope, _, trait = key.partition(":")
+                if (scope, value) == ("trait", "required") and trait and trait not in named:
+                    yield f"is in the aggregate {aggregate.name}, which is only for VMs that require {trait}"
+
+    def against_hardware(self, wanted: HardwareDemands, host: Host) -> Iterator[str]:
+        return _against_hardware(wanted, host, self._architectures.get(host.name, ""))
+
+    def against_aggregates(self, wanted: AggregateDemands, host: Host) -> Iterator[str]:
         yield from _against_aggregates(wanted, metadata_of(host.aggregates))
         pool = self._config.aggregate_freepool_name
         if not wanted.may_use_pool and any(aggregate.name == pool for aggregate in host.aggregates):
@@ -241,19 +288,6 @@ class Rules:
         usual = canonical_architecture(self._config.image_properties_default_architecture)
         return dict(scheduled_pairs(kind.image_properties)).get("hw_architecture") or usual or None
 
-    def _against_traits(self, wanted: Demands, host: Host) -> Iterator[str]:
-        traits = host.traits | host.device_traits if wanted.takes_devices else host.traits
-        for trait in sorted(wanted.required_traits - traits):
-            yield f"lacks the trait {trait}"
-        for trait in sorted(wanted.forbidden_traits & traits):
-            yield f"has the forbidden trait {trait}"
-        if self._config.enable_isolated_aggregate_filtering:
-            for aggregate in host.aggregates:
-                for key, value in aggregate.metadata:
-                    scope, _, trait = key.partition(":")
-                    if (scope, value) == ("trait", "required") and trait and trait not in wanted.named_traits:
-                        yield f"is in the aggregate {aggregate.name}, which is only for VMs that require {trait}"
-
     def _specs(self, flavor: Flavor, scope: str, filter_name: str) -> Iterator[tuple[str, str]]:
         """The extra specs that this filter reads, without their scope. There are none if it is off."""
         for key, value in flavor.extra_specs if filter_name in self._filters else ():
@@ -268,7 +302,7 @@ class Rules:
 
     def _is_presumably_unused(self, key: str, flavor: Flavor) -> bool:
         """With the aggregate filter on, a flavor with an unscoped key that no aggregate has could not have booted."""
-        if not self._config.assumed or ":" in key or key in self._metadata_keys:
+        if not self._config.assumed or ":" in key or key in self.metadata_keys:
             return False
         return AGGREGATE_SCOPE + key not in dict(flavor.extra_specs)
 
@@ -277,7 +311,7 @@ def _cells_asked_for(specs: dict[str, str], properties: Pairs) -> str:
     return specs.get("hw:numa_nodes") or dict(properties).get("hw_numa_nodes", "")
 
 
-def _against_hardware(wanted: Demands, host: Host, architecture: str) -> Iterator[str]:
+def _against_hardware(wanted: HardwareDemands, host: Host, architecture: str) -> Iterator[str]:
     own = {"hypervisor_type": host.hypervisor_type, "cpu_info:arch": architecture, **dict(host.capabilities)}
     family = hypervisor_family(host.hypervisor_type)
     for key, requirement in wanted.capabilities:
@@ -298,11 +332,11 @@ def _against_hardware(wanted: Demands, host: Host, architecture: str) -> Iterato
         yield f"is not known to offer the VM mode {wanted.vm_mode}"
 
 
-def _against_aggregates(wanted: Demands, metadata: Pairs) -> Iterator[str]:
+def _against_aggregates(wanted: AggregateDemands, metadata: Pairs) -> Iterator[str]:
     def values(key: str) -> list[str]:
         return [value for name, value in metadata if name == key]
 
-    for key, requirement in wanted.aggregate_specs:
+    for key, requirement in wanted.specs:
         if not any(satisfies(value, requirement) for value in values(key)):
             yield f"is in no aggregate with {key}={requirement}"
     for key, value in wanted.image_properties:

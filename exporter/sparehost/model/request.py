@@ -18,6 +18,7 @@ _OLD_NAMES = {
 }
 # Glance's own fields and an image's signature differ from image to image, and would make each a kind of its own.
 _SCHEDULED = re.compile(r"hw_|img_(?!signature|block_device|mappings|owner)|os_(?!hash_|hidden|glance)")
+_DECIDING = re.compile(r"hw[:_]|img_hv_|trait|os_secure_boot|disk_format")
 _CASELESS = re.compile(r"os_type|img_hv_type|hw_(architecture|vm_mode|vif_model|video_model|\w+_bus)")
 _BOOLEAN = re.compile(
     r"hw_(boot_menu|firmware_stateless|ipxe_boot|locked_memory|(mem|ephemeral)_encryption|pmu|qemu_guest_agent"
@@ -74,6 +75,14 @@ def scheduled_properties(properties: Mapping[str, Any]) -> dict[str, str]:
 @lru_cache(maxsize=4096)
 def scheduled_pairs(properties: Pairs) -> Pairs:
     return as_pairs(scheduled_properties(dict(properties)))
+
+
+@lru_cache(maxsize=4096)
+def deciding_properties(properties: Pairs, matched: frozenset[str] = frozenset()) -> Pairs:
+    """Without those that only describe an image, such as `os_version`, unless aggregates are `matched` against them."""
+    return tuple(
+        (key, value) for key, value in properties if _DECIDING.match(key) or key in _OLD_NAMES or key in matched
+    )
 
 
 def canonical_architecture(name: str) -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sparehost.model.fleet import Aggregate, Flavor, Fleet, Host, Kind, Pairs
 from sparehost.model.nova_config import ASSUMED, NovaConfig
-from sparehost.model.request import amounts_of
+from sparehost.model.request import amounts_of, deciding_properties
 from sparehost.model.vms import VM_COUNT
 
 VM_LIMIT = "max_instances_per_host"
@@ -35,7 +35,7 @@ def as_scheduled(fleet: Fleet, given: NovaConfig | None = None) -> Fleet:
     kinds: dict[Kind | None, Kind] = {
         kind: replace(kind, flavor=flavor)
         for kind in {vm.kind for own in fleet.vms.values() for vm in own}
-        if kind and (flavor := completed(kind.flavor, kind.image_properties))
+        if kind and (flavor := completed(kind.flavor, deciding_properties(kind.image_properties)))
     }
     if kinds:
         vms = {

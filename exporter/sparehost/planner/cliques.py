@@ -1,16 +1,20 @@
-"""Step 2: the maximal groups of hosts that are all linked both ways."""
+"""Step 2: the maximal groups of hosts that are all linked both ways.
+
+A few hundred hosts can have millions of such cliques, and one large clique takes long to find. So the search has a
+budget of both. Past it, a greedy cover takes the place of the list.
+"""
 
 from collections.abc import Sequence
-from itertools import islice
 
 from sparehost.model.hostset import HostSet, first, fold, members, set_of, union
 from sparehost.model.plan import Step, StepTimer
 
 CLIQUE_BUDGET = 2_000
 """For one connected set of hosts. Real fleets need a few dozen."""
-EDGE_BUDGET = 100_000
-SEARCH_BUDGET = 100_000
-"""Cliques for one whole plan. After that every search is greedy."""
+WORK_BUDGET = 5_000_000
+"""The links that the search may look at, in one connected set."""
+PLAN_BUDGET = 10 * WORK_BUDGET
+"""After that every search of a plan is greedy."""
 
 
 class Cliques:
@@ -18,7 +22,7 @@ class Cliques:
         self._mutual = mutual
         self._timed = timed
         self._found: dict[HostSet, list[HostSet]] = {}
-        self._budget = SEARCH_BUDGET
+        self._budget = PLAN_BUDGET
         self.approximate = False
 
     def among(self, hosts: HostSet) -> list[HostSet]:
@@ -52,19 +56,28 @@ class Cliques:
         neighbours = {node: self._mutual[node] & nodes & ~(1 << node) for node in twins}
         cliques = self._enumerate(neighbours)
         if cliques is None:
-            self.approximate = True
             cliques = _greedy_cover(neighbours)
+            # If no two of their seeds are linked, no cover has fewer cliques.
+            seeds = set_of(clique[0] for clique in cliques)
+            self.approximate |= any(neighbours[clique[0]] & seeds for clique in cliques)
         return [union(twins[node] for node in clique) for clique in cliques]
 
     def _enumerate(self, neighbours: dict[int, HostSet]) -> list[list[int]] | None:
-        if self._budget <= 0 or sum(map(int.bit_count, neighbours.values())) > 2 * EDGE_BUDGET:
+        degrees = [others.bit_count() for others in neighbours.values()]
+        # To add one node to a clique, the search looks at the links among those that could still join.
+        step, allowed = min(sum(degrees), max(degrees) ** 2) // 2, min(self._budget, WORK_BUDGET)
+        if step * len(neighbours) > allowed:
             return None
         import networkx  # Slow to import, and a fleet without overlaps never gets here.
 
         graph: networkx.Graph[int] = networkx.Graph({node: members(others) for node, others in neighbours.items()})
-        cliques = list(islice(networkx.find_cliques(graph), CLIQUE_BUDGET + 1))
-        self._budget -= len(cliques)
-        return cliques if len(cliques) <= CLIQUE_BUDGET else None
+        cliques, limit = [], self._budget - allowed
+        for clique in networkx.find_cliques(graph):
+            cliques.append(clique)
+            self._budget -= step * len(clique)
+            if self._budget < limit or len(cliques) > CLIQUE_BUDGET:
+                return None
+        return cliques
 
 
 def _greedy_cover(neighbours: dict[int, HostSet]) -> list[list[int]]:
