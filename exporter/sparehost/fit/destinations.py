@@ -1,5 +1,6 @@
 """The hosts to which a drain may send a VM without costing any host its cover."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -21,10 +22,11 @@ class Destinations:
         self._packer = packer
         # The spares of one partition have the same sources, apart from themselves.
         by_sources = fold((sources | 1 << spare, spare) for spare, sources in spares.sources.items())
-        self._reliance = [
-            (hosts, peers & links.targets)
-            for hosts, peers in (*zip(partitions, partitions, strict=True), *by_sources.items())
-        ]
+        pairs = (*zip(partitions, partitions, strict=True), *by_sources.items())
+        peers_of: defaultdict[HostSet, HostSet] = defaultdict(int)
+        for hosts, peers in pairs:
+            peers_of[hosts] |= peers & links.targets
+        self._reliance = list(peers_of.items())
         """Pairs of some hosts, and the peers to which each of them must keep its link."""
         self._with_spare = union(by_sources)
         # An empty host that has no spare would turn from idle into unprotected.
@@ -48,12 +50,12 @@ class Destinations:
         return tiers
 
     def open_to(self, vm: VM) -> HostSet:
-        """The hosts whose peers all accept the VM too."""
+        """The hosts that accept the VM, and whose peers all do too."""
         assert vm.kind is not None
         accepted = self._links.answers.accepted[vm.kind]
         if id(accepted) not in self._keeping_links:
-            refusing = ~accepted
-            self._keeping_links[id(accepted)] = ~union(hosts for hosts, peers in self._reliance if peers & refusing)
+            at_risk = [hosts for hosts, peers in self._reliance if hosts & accepted and peers & accepted != peers]
+            self._keeping_links[id(accepted)] = accepted & ~union(at_risk)
         hosts = self._keeping_links[id(accepted)] & (self._among_twins if has_numa_needs(vm.kind) else -1)
         # A paused VM migrates, but Nova does not evacuate it. It must not make another host short.
         return hosts & set_of(self._links.stuck) if vm.state is VMState.PAUSED else hosts

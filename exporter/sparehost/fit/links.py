@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeVar, cast
 
 from msgspec import Struct
@@ -251,11 +252,7 @@ def _transposed(rows: Sequence[HostSet]) -> list[HostSet]:
     owners = fold((row, i) for i, row in enumerate(rows) if row)
     if not owners:
         return [0] * len(rows)
-    digits = [format(row, f"0{len(rows)}b")[::-1] for row in owners]
-    known: dict[str, HostSet] = {}
-    transposed = []
-    for column in map("".join, zip(*digits, strict=True)):
-        if column not in known:
-            known[column] = union(o for o, digit in zip(owners.values(), column, strict=True) if digit == "1")
-        transposed.append(known[column])
-    return transposed
+    digits = "".join([format(row, f"0{len(rows)}b") for row in owners]).encode().replace(b"0", b"\0")
+    columns = [digits[i :: len(rows)] for i in reversed(range(len(rows)))]
+    known = {column: union(compress(owners.values(), column)) for column in set(columns)}
+    return [known[column] for column in columns]

@@ -8,7 +8,7 @@ No search looks at each host. For each amount that was asked for, such as 8 CPUs
 that have that much free. The hosts with room for a VM are then the intersection of a few sets.
 """
 
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -50,16 +50,22 @@ class _Stock:
 
     def at_least(self, amount: int) -> HostSet:
         if (hosts := self._hosts.get(amount)) is None:
-            hosts = self._hosts[amount] = set_of([i for i, free in enumerate(self.free) if free >= amount])
-            insort(self._amounts, amount)
+            # Only the hosts between the next known amounts are in question.
+            at, free = bisect_left(self._amounts, amount), self.free
+            sure = self._hosts[self._amounts[at]] if at < len(self._amounts) else 0
+            possible = self._hosts[self._amounts[at - 1]] if at else (1 << len(free)) - 1
+            hosts = self._hosts[amount] = sure | set_of([i for i in members(possible ^ sure) if free[i] >= amount])
+            self._amounts.insert(at, amount)
         return hosts
 
     def add(self, host: int, amount: int) -> None:
         before = self.free[host]
         after = self.free[host] = before + amount
         low, high = bisect_right(self._amounts, before), bisect_right(self._amounts, after)
-        for passed in self._amounts[low:high] or self._amounts[high:low]:
-            self._hosts[passed] ^= 1 << host
+        if low != high:
+            bit, hosts = 1 << host, self._hosts
+            for passed in self._amounts[low:high] or self._amounts[high:low]:
+                hosts[passed] ^= bit
 
 
 class _Stocks(dict[str, _Stock]):

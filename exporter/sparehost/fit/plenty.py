@@ -1,6 +1,7 @@
 """Shows by counting that VMs will find a place, however the ones before them are placed.
 
 Each placement spoils at most one host for the next VM. So the tenth VM is sure to fit if ten hosts have room for it.
+One that has far more hosts than there are VMs goes last, and is in no other's way.
 
 Where there are too few hosts for that, slots are counted. A host with room for three such VMs has three slots, and an
 earlier VM that is two and a half times as large spoils at most three. The VM is sure to fit if a slot is left.
@@ -87,6 +88,15 @@ def _size(shape: Shape) -> tuple[int, int]:
     return shape.flavor.size
 
 
+class Split(NamedTuple):
+    scarce: Sequence[Batch]
+    """These must be placed to know whether they fit."""
+    plentiful: Sequence[Batch]
+    """These are sure to fit afterwards."""
+    margin: int
+    """How many hosts they can do without."""
+
+
 class Plenty:
     """The room on some hosts of one zone and cell. It holds for as long as the packer stays as it is now."""
 
@@ -96,15 +106,32 @@ class Plenty:
         self._size = hosts.bit_count()
         self._counts: dict[Shape, int] = {}
         self._slots: dict[Shape, int] = {}
+        self._rooms: dict[tuple[Flavor, int], HostSet] = {}
 
-    def scarce(self, batches: Sequence[Batch]) -> tuple[int, int]:
+    def split(self, batches: Sequence[Batch]) -> Split:
+        total, margin = sum([len(batch.vms) for batch in batches]), self._size
+        in_turn, last = [], []
+        for batch in batches:
+            if (count := self._counts.get(batch.shape)) is None:
+                count = self._counts[batch.shape] = self._with_room(batch.shape, 1).bit_count()
+            # The failed host may be among those counted.
+            if (over := count - batch.refusals - 1 - total) > count // 2:
+                last.append(batch)
+                margin = min(margin, over)
+            elif count:  # One that fits none of these hosts spoils none.
+                in_turn.append(batch)
+        if len(last) == len(batches):
+            return Split((), last, margin)
+        scarce, their_margin = self._scarce(in_turn)
+        plentiful = in_turn[scarce:] + last
+        sure = {batch.shape for batch in plentiful}
+        return Split([batch for batch in batches if batch.shape not in sure], plentiful, min(margin, their_margin))
+
+    def _scarce(self, batches: Sequence[Batch]) -> tuple[int, int]:
         """How many batches must be placed to know that all fit, and how many hosts the others can do without."""
         scarce, margin, placed = 0, self._size, 0
         for number, (shape, vms, refusals) in enumerate(batches, 1):
-            if (count := self._counts.get(shape)) is None:
-                count = self._counts[shape] = self._with_room(shape, 1).bit_count()
-            # The failed host may be among those counted.
-            unusable, placed = refusals + 1, placed + len(vms)
+            count, unusable, placed = self._counts[shape], refusals + 1, placed + len(vms)
             over = count - unusable - placed
             if over < count // 2 and count > unusable:
                 spoiled = sum([len(own.vms) * _spoils(own.shape.flavor, shape.flavor) for own in batches[:number]])
@@ -116,8 +143,10 @@ class Plenty:
         return scarce, margin
 
     def _with_room(self, shape: Shape, many: int) -> HostSet:
-        wanted = {resource: many * amount for resource, amount in shape.flavor.needs.items()}
-        return self._packer.with_room(wanted, shape.accepted & self._hosts)
+        if (hosts := self._rooms.get(key := (shape.flavor, many))) is None:
+            wanted = {resource: many * amount for resource, amount in shape.flavor.needs.items()}
+            hosts = self._rooms[key] = self._packer.with_room(wanted, self._hosts)
+        return hosts & shape.accepted
 
     def _slots_for(self, shape: Shape) -> int:
         if shape not in self._slots:

@@ -133,7 +133,7 @@ class Room:
 
         as_it_is = len(vms) == workload.protect_count and host not in self.arrivals
         batches = self._batches.on_host(host, vms, self.packer) if as_it_is else self._batches.sort(vms, self.packer)
-        scarce, margin = self._plenty_near(host).scarce(batches)
+        scarce, plentiful, margin = self._plenty_near(host).split(batches)
         particular = [vm for batch in batches if batch.shape.needs_more_than_sums for vm in batch.vms]
         if not (scarce or whole or particular or spare is not None):
             return Assessment(settled, (), (), stuck, unchecked, True, 0, margin)
@@ -143,14 +143,14 @@ class Room:
         tiers = [running & reach, *filter(None, (self._draining & reach, self._ready & reach))]
         if spare is not None and vms:
             # The spare takes only some members of a server group, and which ones matters.
-            scarce, tiers = len(batches), [1 << spare, *tiers]
-        attempt = self._attempt([vm for batch in batches[:scarce] for vm in batch.vms], tiers)
+            scarce, plentiful, tiers = batches, (), [1 << spare, *tiers]
+        attempt, contested = self._contest(scarce, tiers)
         if attempt.left and len({vm.priority for vm in vms}) > 1:
-            scarce, attempt = len(batches), self._by_priority(batches, tiers)._replace(proven=attempt.proven)
-        contested = union(self.packer.candidates(batch.vms[0], union(tiers)) for batch in batches[:scarce])
+            plentiful, attempt = (), self._by_priority(batches, tiers)._replace(proven=attempt.proven)
+            contested = union(self.packer.candidates(batch.vms[0], union(tiers)) for batch in batches)
         moves = attempt.moves
         if whole or (particular and self._empty & tiers[0]):
-            moves = self._completed(moves, [vm for batch in batches[scarce:] for vm in batch.vms], tiers[0])
+            moves = self._completed(moves, [vm for batch in plentiful for vm in batch.vms], tiers[0])
         if particular:
             twins = self._empty & links.boundaries.twins(host)
             sure = {vm.id for vm, to in moves if to == spare or has(twins, to)}
@@ -191,6 +191,16 @@ class Room:
 
     def room_for(self, host: int) -> HostSet:
         return (self._running | self._claims.get(host, 0) | self._draining | self._ready) & self.packer.reach(host)
+
+    def _contest(self, batches: Sequence[Batch], tiers: Sequence[HostSet]) -> tuple[Attempt, HostSet]:
+        """Also the hosts that these VMs compete for. Those that fit on none are not tried."""
+        room = union(tiers)
+        choices = [(batch.vms, self.packer.candidates(batch.vms[0], room)) for batch in batches]
+        attempt = self._attempt([vm for vms, hosts in choices if hosts for vm in vms], tiers)
+        if not all(hosts for _, hosts in choices):
+            placed = {vm.id for vm, _ in attempt.moves}
+            attempt = Attempt(attempt.moves, [vm for batch in batches for vm in batch.vms if vm.id not in placed])
+        return attempt, union(hosts for _, hosts in choices)
 
     def _attempt(self, vms: Sequence[VM], tiers: Sequence[HostSet]) -> Attempt:
         if not vms:
@@ -237,7 +247,7 @@ class Room:
         if found.left:
             room = self.room_for(host)
             unplaced = {vm.id: self._lack(vm, room) for vm in found.left if not self.packer.candidates(vm, room)}
-            mark = self._place(found.scarce)
+            mark = self._place(found.scarce if len(unplaced) < len(found.left) else ())
             beside = " once the other VMs are placed"
             unplaced = {vm.id: unplaced.get(vm.id) or self._lack(vm, room, beside) for vm in found.left}
             self.packer.undo(mark)

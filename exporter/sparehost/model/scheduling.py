@@ -34,7 +34,7 @@ def as_scheduled(fleet: Fleet, given: NovaConfig | None = None) -> Fleet:
 
     kinds: dict[Kind | None, Kind] = {
         kind: replace(kind, flavor=flavor)
-        for kind in {vm.kind for own in fleet.vms.values() for vm in own}
+        for kind in {vm.kind: None for own in fleet.vms.values() for vm in own}
         if kind and (flavor := completed(kind.flavor, deciding_properties(kind.image_properties)))
     }
     if kinds:

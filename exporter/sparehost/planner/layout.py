@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from sparehost.fit.claims import claimed_spares, sound_claims
@@ -66,6 +67,15 @@ class _Round:
     regular: HostSet = 0
     misplaced: HostSet = 0
     lent: HostSet = 0
+
+    @cached_property
+    def reserved(self) -> HostSet:
+        return set_of(self.stored_spares)
+
+    @cached_property
+    def ready(self) -> HostSet:
+        """The `free` ones, as a set."""
+        return set_of(self.free)
 
 
 class Arranger:
@@ -206,7 +216,7 @@ class Arranger:
 
     def _pick_spares(self, state: _Round, partitions: Sequence[HostSet]) -> None:
         links, picker, policy = self._links, self.picker, self._policy
-        reserved, free = set_of(state.stored_spares), set_of(state.free)
+        reserved, free = state.reserved, state.ready
         state.lingering = free & state.written & ~self._releasable & ~picker.domains.unavailable & ~links.quotas.never
         # While a host flaps, a spare that is still draining would come and go with it.
         unsteady = picker.eligible(reserved & state.written & links.loaded & self._near_flapping & ~self._releasable)
@@ -233,17 +243,17 @@ class Arranger:
             self._lend(state, lenders, partitions)
 
     def _pick(self, state: _Round, partition: HostSet, count: int) -> Choice:
-        ready = self._by_preference(state, partition, set_of(state.free) & partition)
-        reserved, booked = set_of(state.stored_spares), self._booked_in(state, partition)
+        ready = self._by_preference(state, partition, state.ready & partition)
+        reserved, booked = state.reserved, self._booked_in(state, partition)
         withheld = state.withheld | self._not_to_drain(state, partition)
         return self.picker.pick(partition, count, ready=ready, reserved=reserved, booked=booked, withheld=withheld)
 
     def _not_to_drain(self, state: _Round, partition: HostSet) -> HostSet:
-        return partition & self._links.occupied & ~set_of(state.stored_spares) if partition & self._waiting else 0
+        return partition & self._links.occupied & ~state.reserved if partition & self._waiting else 0
 
     def _booked_in(self, state: _Round, partition: HostSet) -> HostSet:
         booked = partition & self._booked & ~self._not_to_drain(state, partition)
-        return booked and self.picker.eligible(booked) | booked & set_of(state.free)
+        return booked and self.picker.eligible(booked) | booked & state.ready
 
     def _lenders(self, state: _Round, choices: Mapping[HostSet, Choice]) -> Lenders:
         """Empty spares can be borrowed from the start. A draining one is offered once its partition has decided."""
@@ -305,7 +315,7 @@ class Arranger:
     def _make_before_break(self, state: _Round, partitions: Sequence[HostSet]) -> None:
         """Keep each host with VMs on a spare that it has, until it has a ready one."""
         links, spares, stored_spares = self._links, state.spares, state.stored_spares
-        reserved, ready = set_of(stored_spares), set_of(state.free) & state.needed
+        reserved, ready = set_of(stored_spares), state.ready & state.needed
         unwanted = union(hosts for hosts in partitions if not links.quotas.spare_count(hosts, self._policy))
         exposed = links.occupied & ~unwanted & ~union(spares[spare] for spare in members(ready))
         # A down host that has somewhere to land needs no second spare.

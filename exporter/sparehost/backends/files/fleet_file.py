@@ -5,7 +5,7 @@ A capture of OpenStack adds the sections `nova` and `occupants`, and some keys o
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -234,6 +234,7 @@ class _VMReader:
         self._inline_flavors: dict[str, Flavor] = {}
         self._kinds: defaultdict[tuple[object, ...], dict[str, Kind]] = defaultdict(dict)
         """First by everything except the project, because there are few such keys. Then by project."""
+        self._detailed_kinds: dict[Kind, Kind] = {}
 
     def flavors(self) -> Sequence[Flavor]:
         return (*self._flavors.values(), *self._inline_flavors.values())
@@ -255,13 +256,10 @@ class _VMReader:
         """Raises KeyError if anything is unusual."""
         host, group, flavor = self._hosts[entry.host], entry.server_group, entry.flavor
         if entry.zone or entry.image_properties or entry.implied_traits or not isinstance(flavor, str):
-            rest = repr((flavor, entry.zone, entry.image_properties, entry.implied_traits))
-            kinds = self._kinds[host.zone, entry.domain, entry.image_unknown, None, rest]
+            kind = self._detailed_kinds.setdefault(new := self._kind(host, entry), new)
         else:
             kinds = self._kinds[host.zone, entry.domain, entry.image_unknown, flavor]
-        kind = kinds.get(entry.project)
-        if kind is None:
-            kind = kinds[entry.project] = self._kind(host, entry)
+            kind = kinds.get(entry.project) or kinds.setdefault(entry.project, self._kind(host, entry))
         group_id = self._groups[group].id if group else None
         vm = VM(entry.id.strip(), host.name, kind, _VM_STATES[entry.state], group_id, False, entry.name.strip())
         if not (
@@ -325,7 +323,13 @@ def _refuse_ids(documents: Sequence[Fields]) -> None:
 
 
 def _pairs(mapping: Mapping[str, str]) -> Pairs:
-    return tuple(sorted((key, value.strip()) for key, value in mapping.items()))
+    return _shared_pairs(*mapping.items())
+
+
+@lru_cache(maxsize=4096)
+def _shared_pairs(*pairs: tuple[str, str]) -> Pairs:
+    """Thousands of VMs have one image. With one object for it, they are compared much faster."""
+    return tuple(sorted((key, value.strip()) for key, value in pairs))
 
 
 def _checked_entry(entry: Fields) -> _VMEntry:
