@@ -76,7 +76,11 @@ def _answer(reading: Reading, incident: Incident) -> Component:
 def _timeline(incident: Incident) -> Component:
     moments = sorted(((at, text) for at, text in _moments(incident) if at is not None), key=lambda entry: entry[0])
     entries = [html.Li([history.exactly(at), html.P(text)]) for at, text in moments]
-    events = html.A("All events since", href=url("events", zone=incident.zone, since=timestamp(incident.opened_at)))
+    period = {
+        "since": timestamp(incident.opened_at),
+        "until": incident.closed_at and timestamp(incident.closed_at + 60),
+    }
+    events = html.A("Events of that time", href=url("events", zone=incident.zone, **period))
     late = "Some of this happened while no exporter was looking, so earlier than these times say."
     return ui.card(
         "What happened (UTC)",
@@ -99,7 +103,10 @@ def _moments(incident: Incident) -> Iterator[tuple[float | None, str]]:
         first = min((vm.running_at for vm in incident.vms if vm.running_at and vm.was_running), default=None)
         yield first if first != incident.recovered_at else None, "The first VM ran again."
     yield incident.host_back_at, "The host was up again."
-    yield incident.recovered_at, "The latest VM ran again." if incident.vms_not_back else "The last VM ran again."
+    yield (
+        incident.recovered_at,
+        "A VM ran again, but not all did." if incident.vms_not_back else "The last VM ran again.",
+    )
     yield incident.enabled_at if incident.enabled_at != incident.host_back_at else None, "It was enabled again."
     yield incident.closed_at, "The incident closed."
 

@@ -144,7 +144,7 @@ def _totals(incidents: Sequence[Incident]) -> Iterator[str]:
         median, longest = format_duration(statistics.median(times)), format_duration(max(times))
         yield f"Time to recover, measured for {counted(len(times), 'VM')}: {median} at the median, {longest} at most."
     if broken := sum(len(incident_words.broken_promises(own)) for own in incidents):
-        yield f"sparehost had said that {counted(broken, 'VM')} would come back that did not."
+        yield f"{counted(broken, 'VM')} did not come back as promised."
     if repeated := [f"{host} ({count:,} times)" for host, count in hosts.most_common() if count > 1]:
         yield f"Failed more than once: {listed(repeated, 5)}."
 
@@ -157,7 +157,7 @@ def _incident(page: _Page, incident: Incident, now: float) -> None:
         [
             f"The host {when}, in zone {incident.zone or 'none'}, with {counted(incident.total_vms, 'VM')}.",
             f"{incident_words.standing(incident)} {'Open so far' if incident.is_open else 'Length'}: {length}.",
-            incident_words.promise(incident),
+            f"{incident_words.promise(incident)} {incident.promise.evidence if incident.promise else ''}",
         ]
     )
     shown, more = page.first(incident_words.worst_first(incident.vms), MOST_VMS, "VM")

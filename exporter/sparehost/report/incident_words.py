@@ -51,13 +51,9 @@ def promise(incident: Incident) -> str:
     own = incident.promise
     if own.recovery is None:
         return f"Nothing was promised. The host's status was {own.status}, and it had no VM that needs cover."
-    where = [
-        own.protected_vms and f"{own.protected_vms:,} on a ready spare",
-        own.recoverable_vms > own.protected_vms and f"{own.recoverable_vms - own.protected_vms:,} in free room",
-    ]
-    places = listed([place for place in where if place])
-    vms = f"{counted(own.recoverable_vms, 'VM')} would come back: {places}" if places else "no VM was sure to come back"
-    return f"Before the failure the host's status was {own.status}, and {vms}."
+    places = {"on a ready spare": own.protected_vms, "in free room": own.recoverable_vms - own.protected_vms}
+    vms = listed([f"{counted(count, 'VM')} would come back {place}" for place, count in places.items() if count > 0])
+    return f"Before the failure the host's status was {own.status}: {vms or 'no VM was sure to come back'}."
 
 
 def broken_promises(incident: Incident) -> list[AffectedVM]:
