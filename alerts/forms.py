@@ -18,7 +18,7 @@ spec:
 """
 _ANY_TARGET = 'up{job=~".*sparehost.*"}'
 # A query in an annotation needs no selector, because it looks for the alert's own labels.
-_SELECTOR = re.compile(r"(?<!record: )(?<!query \")\b((?:sparehost[_:]|cortex_failover_)[\w:]+)(\{?)")
+_SELECTOR = re.compile(r'query "[^"]+"|(?<!record: )\b((?:sparehost[_:]|cortex_failover_)[\w:]+)(\{?)')
 
 
 def alert_names() -> list[str]:
@@ -31,12 +31,17 @@ def prometheus_rule() -> str:
 
 def chart_rules() -> str:
     """With placeholders that the chart fills in, so that each release watches only itself."""
-    scoped = _SELECTOR.sub(lambda match: f"{match[1]}{{__SELECTOR__{',' if match[2] else '}'}", _groups())
+    scoped = _SELECTOR.sub(_scoped, _groups())
     return _GENERATED + (
         scoped.replace(_ANY_TARGET, "up{__SELECTOR__}")
         .replace("http://127.0.0.1:8050", "__DASHBOARD_URL__")
         .replace("docs/runbooks", "__RUNBOOK_URL__")
+        .replace("offset 3m", "offset __DOWN_HOST_DELAY__")
     )
+
+
+def _scoped(match: re.Match[str]) -> str:
+    return f"{match[1]}{{__SELECTOR__{',' if match[2] else '}'}" if match[1] else match[0]
 
 
 def _groups() -> str:

@@ -64,6 +64,7 @@ def values_schema(alert_names: list[str]) -> str:
             ruleLabels=_TEXT_MAP,
             labels=_TEXT_MAP,
             disabled=_list({"enum": alert_names}),
+            downHostDelay=_TEXT | {"pattern": "^([1-9]|[1-5][0-9])m$"},
             dashboardUrl=_LINK,
             runbookUrl=_LINK,
             targetLabels=_TEXT_MAP | {"propertyNames": {"not": {"enum": ["instance", "pod"]}}},

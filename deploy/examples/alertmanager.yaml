@@ -3,7 +3,8 @@
 # Both lists of labels below must name every label by which you tell installations apart.
 route:
   receiver: tickets
-  group_by: [alertname, installation, cluster, namespace, job]
+  # With failed_at, a host that fails later gets a page of its own at once, even if you have acknowledged the first.
+  group_by: [alertname, failed_at, installation, cluster, namespace, job]
   group_wait: 30s
   group_interval: 5m
   repeat_interval: 24h

@@ -67,11 +67,16 @@ def _alerts():
         (
             f"[{rule['alert']}](../runbooks/{rule['alert']}.md)",
             rule["labels"]["severity"],
-            re.sub(r"{{ \$labels\.(\w+) }}", lambda m: m[1].upper(), rule["annotations"]["summary"]),
+            _summary(rule["annotations"]["summary"]),
         )
         for rule in rules
     ]
     return _table(("Alert", "Severity", "Summary"), sorted(rows, key=lambda row: (row[1], row[0])))
+
+
+def _summary(template):
+    text = re.sub(r"{{ \$labels\.(\w+) }}", lambda m: m[1].upper(), template).replace("{{ $value }}", "N")
+    return re.sub(r"{{.*}}", "HOSTS", text)  # Only the list of hosts needs more of a template.
 
 
 def _routes():

@@ -64,8 +64,9 @@ alerts:
   ruleLabels: {}  # On the PrometheusRule.
   labels: {}  # On every alert, such as support_group. A severity here replaces the alerts' own.
   disabled: []  # Names of alerts to leave out.
+  downHostDelay: 3m  # How long a host with VMs may be down, with no evacuation begun, before it pages. 1m to 59m.
   dashboardUrl: http://127.0.0.1:8050  # As on-call engineers reach it, with the path prefix.
-  runbookUrl: docs/runbooks  # Where you publish that folder.
+  runbookUrl: docs/runbooks  # Where you publish that folder. The dashboard serves it at /docs/runbooks.
   targetLabels: {}  # Those of this release's series, if you scrape it without the ServiceMonitor.
 
 # The Grafana dashboard, in a ConfigMap for Grafana's sidecar.

@@ -84,6 +84,12 @@ def recovery_families(report: Report | None) -> Iterator[Metric]:
         (([name, v.zone], len(v.unplaced_vms)) for name, v in hosts.items() if v.unplaced_vms),
     )
     yield gauge(
+        "sparehost_not_evacuable_vms",
+        "Those of a host's `sparehost_unplaced_vms` that more room would not help, such as a VM with a vTPM.",
+        ["host", "zone"],
+        (([name, v.zone], v.stuck_vms) for name, v in hosts.items() if v.stuck_vms),
+    )
+    yield gauge(
         "sparehost_down_host_recoverable_vms",
         "For each down host, the VMs that are sure to find a place when it is evacuated.",
         ["host", "zone"],

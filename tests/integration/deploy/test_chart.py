@@ -48,6 +48,8 @@ def test_the_chart_has_the_programs_version():
         ({"config": {"scheduler": "builtin", "monitorNotifications": True}}, "needs secrets.notifications"),
         (BUILTIN | {"kvm": {"enable": True}}, "enable"),
         (BUILTIN | {"alerts": {"disabled": ["SparehostStaled"]}}, "/alerts/disabled"),
+        (BUILTIN | {"alerts": {"downHostDelay": "3"}}, "/alerts/downHostDelay"),
+        (BUILTIN | {"alerts": {"downHostDelay": "0m"}}, "/alerts/downHostDelay"),
         (BUILTIN | {"crd": {"install": True}}, "must see the cluster"),
     ],
 )
@@ -77,6 +79,17 @@ def test_a_release_alerts_on_itself_alone_even_if_it_was_never_scraped(helm, tmp
         timeline.exporter(target=own, end=own_end)
     timeline.fires("SparehostStalled", (own_end or 0) + 5, target=own)
     assert_promtool_passes(tmp_path, rules(helm, "east"), timeline.as_test("scope"))
+
+
+@pytest.mark.parametrize(("delay", "unattended", "stuck"), [("1m", 11, 20), (None, 13, 20), ("15m", 25, 25)])
+def test_the_delay_of_the_page_for_a_down_host_can_be_set(helm, tmp_path, delay, unattended, stuck):
+    timeline = Timeline(30)
+    exporter = timeline.exporter()
+    exporter.down("h1", {10: 5})
+    exporter.down("h2", {10: 5}, {10: 1}, "az2")
+    timeline.fires("SparehostVMsOnDownHost", unattended, zone="az1", failed_at="600")
+    timeline.fires("SparehostVMsOnDownHost", stuck, zone="az2", failed_at="600")
+    assert_promtool_passes(tmp_path, rules(helm, targetLabels=JOB, downHostDelay=delay), timeline.as_test("delay"))
 
 
 def test_alerts_take_the_operators_labels_and_links_and_can_be_left_out(helm):

@@ -13,6 +13,10 @@ from tests.support.tools import ROOT, tool
 RULES = yaml.safe_load(RULE_FILE.read_text())
 ALERTS = {rule["alert"]: rule for rule in RULES["groups"][0]["rules"] if "alert" in rule}
 DASHBOARD = "http://127.0.0.1:8050"
+WHAT_TO_DO = (
+    "No evacuation has begun, or it is stuck. "
+    "The VMs stay down until their host comes back, or until you power it off and evacuate it."
+)
 
 
 @pytest.mark.parametrize("story", STORIES)
@@ -114,7 +118,7 @@ def beside_others_in_doubt(timeline):
     ("recoverable", "stalls_at", "outlook"),
     [
         (5, 99, " The command sparehost evacuate has a place for each of them."),
-        (3, 99, " Number of VMs on this zone's down hosts that may find no place: 2."),
+        (3, 99, " Number of them that may find no place: 2."),
         (None, 99, ""),
         (5, 20, ""),
     ],
@@ -122,15 +126,48 @@ def beside_others_in_doubt(timeline):
 def test_the_page_for_a_down_host_says_whether_its_vms_have_a_place(recoverable, stalls_at, outlook, tmp_path):
     timeline = Timeline(30)
     exporter = beside_others_in_doubt(timeline)
-    exporter.report("down_host_vms", {0: 5}, host="h1", landing="")
+    exporter.down("h1", {2: 5})
     exporter.report("down_host_recoverable_vms", {0: 0, 5: recoverable}, host="h1")
     exporter.problem("stalled", stalls_at)
-    timeline.fires("SparehostVMsOnDownHost", 11, zone="az1")
-    text = (
-        "Number of VMs on down hosts: 5. No VM has left these hosts for ten minutes. "
-        f"The VMs stay down until their host comes back, or until you power it off and evacuate it.{outlook}"
-    )
+    timeline.fires("SparehostVMsOnDownHost", 5, zone="az1", failed_at="120")
+    text = f"Number of VMs on down hosts: 5. By host: h1 (5). {WHAT_TO_DO}{outlook}"
     assert_annotation(tmp_path, timeline, "SparehostVMsOnDownHost", 30, "description", text)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "named"),
+    [
+        (["h2", "h1"], "h1, h2"),
+        (list("abcde"), "a, b, c, d, e"),
+        (list("abcdefg"), "a, b, c, d, e and more"),
+        (['{{ $value }}"} or vector(1) %s <b>\\'], '{{ $value }}"} or vector(1) %s <b>\\'),
+    ],
+)
+def test_the_page_names_the_hosts_of_its_own_failure_as_text(hosts, named, tmp_path):
+    timeline = Timeline(20)
+    exporter, other = timeline.exporter(), timeline.exporter(target=JOB | {"region": "west"})
+    for host in hosts:
+        exporter.down(host, {10: 3})
+    for owner, zone, since in ((exporter, "az1", 5), (exporter, "az2", 10), (other, "az1", 10)):
+        owner.down(f"other-{zone}", {since: 70, 15: 69}, {since: 1}, zone)
+    timeline.fires("SparehostVMsOnDownHost", 13, zone="az1", failed_at="600")
+    text = f"VMs on down hosts in az1: {3 * len(hosts)}. Hosts: {named}"
+    assert_annotation(tmp_path, timeline, "SparehostVMsOnDownHost", 20, "summary", text)
+
+
+@pytest.mark.parametrize(
+    ("story", "ending"),
+    [
+        (
+            "a zone outage gives one page across a restart",
+            " Number of VMs on down hosts: 30. By host: h1 (10), h2 (10), h3 (10).",
+        ),
+        ("short hosts add nothing to a freeze or to its end", ""),
+    ],
+)
+def test_the_page_for_a_frozen_zone_names_its_down_hosts(story, ending, tmp_path):
+    text = ALERTS["SparehostZoneFrozen"]["annotations"]["description"].partition(" {{")[0] + ending
+    assert_annotation(tmp_path, STORIES[story], "SparehostZoneFrozen", 30, "description", text)
 
 
 @pytest.mark.parametrize(
@@ -155,8 +192,8 @@ def test_the_warning_for_unprotected_vms_says_whether_they_would_come_back(unpla
     ("alert", "minute", "view"),
     [
         ("SparehostStalled", 30, "/troubleshooting?symptom=stalled"),
-        ("SparehostVMsOnDownHost", 30, "/unprotected?zone=az1&status=down"),
-        ("SparehostZoneFrozen", 30, "/troubleshooting?symptom=frozen"),
+        ("SparehostVMsOnDownHost", 30, "/?zone=az1"),
+        ("SparehostZoneFrozen", 20, "/troubleshooting?symptom=frozen"),
         ("SparehostReconcileErrors", 30, "/troubleshooting?symptom=failing-writes"),
         ("SparehostSecondWriter", 26, "/troubleshooting?symptom=foreign-reservations"),
         ("SparehostSecondWriter", 40, "/troubleshooting?symptom=contested"),
@@ -165,6 +202,8 @@ def test_the_warning_for_unprotected_vms_says_whether_they_would_come_back(unpla
         ("SparehostPartitionWithoutSpare", 80, "/partition?id=p1"),
         ("SparehostVMsUnprotected", 140, "/unprotected?zone=az1"),
         ("SparehostVMsWouldStayDown", 40, "/unprotected?zone=az1&recovery=short"),
+        ("SparehostVMsNotEvacuable", 40, "/unprotected?zone=az1&recovery=short"),
+        ("SparehostRoomLow", 80, "/advice"),
         ("SparehostMonitorFailing", 30, "/troubleshooting?symptom=monitor-failing"),
         ("SparehostNovaErrors", 45, "/troubleshooting?symptom=nova-errors"),
         ("SparehostSparesNotHeld", 30, "/troubleshooting?symptom=spares-not-held"),
@@ -188,5 +227,5 @@ def test_a_link_leads_to_the_installations_own_dashboard_with_the_zone_escaped(t
     timeline, target = Timeline(), JOB | {"dashboard_url": "https://west.example/sparehost"}
     timeline.exporter(target=target).report("down_host_vms", {0: 3}, "a&b c", host="h1")
     timeline.fires("SparehostVMsOnDownHost", 11, target=target, zone="a&b c")
-    link = "https://west.example/sparehost/unprotected?zone=a%26b+c&status=down"
+    link = "https://west.example/sparehost/?zone=a%26b+c"
     assert_annotation(tmp_path, timeline, "SparehostVMsOnDownHost", 30, "dashboard_url", link)

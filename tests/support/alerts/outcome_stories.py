@@ -7,6 +7,7 @@ FROZEN = "SparehostZoneFrozen"
 
 
 def _down(exporter, host, vms, zone="az1", landing="spare"):
+    """As an older exporter tells it, which does not know whether an evacuation has begun."""
     exporter.report("down_host_vms", vms, zone, host=host, landing=landing)
 
 
@@ -39,7 +40,7 @@ def an_evacuation_that_moves_is_quiet(t):
 
 def an_evacuation_that_stops_pages(t):
     _down(t.exporter(), "h1", {10: 5, 15: 3, 20: 1})
-    t.fires(DOWN, 31, zone="az1")
+    t.fires(DOWN, 30, zone="az1")
 
 
 def one_evacuation_does_not_hide_a_host_that_has_none(t):

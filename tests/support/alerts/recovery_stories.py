@@ -41,9 +41,43 @@ def a_zone_that_is_short_most_of_the_time_warns_once(t):
     t.fires(STAY_DOWN, 69, zone="az1")
 
 
+def a_vm_that_nova_never_evacuates_has_its_own_warning_and_hides_no_lack_of_room(t):
+    t.minutes = 150
+    for exporter in (t.exporter(end=45), t.exporter(start=48)):
+        _short(exporter, "h1", {10: 1, 60: 3, 100: 1})
+        exporter.report("not_evacuable_vms", {10: 1}, host="h1")
+    t.fires("SparehostVMsNotEvacuable", 40, zone="az1")
+    t.fires(STAY_DOWN, 89, 130, zone="az1")
+
+
+def _room(exporter, vms, zone="az1"):
+    exporter.report("vms", {0: 200}, zone, status="protected")
+    exporter.report("vms", {0: 900}, zone, status="excluded")
+    exporter.report("headroom_vms", vms, zone, flavor="small")
+    exporter.report("headroom_vms", {min(vms): 0}, zone, flavor="huge")
+
+
+def room_that_runs_out_warns_once_while_it_wavers_and_across_a_restart(t):
+    t.minutes = 150
+    _room(t.exporter(end=90), {0: 30, 10: 9, 30: 11, 40: 8, 80: 12})
+    _room(t.exporter(start=92), {100: 12, 130: 15})
+    t.fires("SparehostRoomLow", 70, 130, zone="az1")
+
+
+def room_that_a_maintenance_or_a_failure_takes_gives_no_warning_of_its_own(t):
+    t.minutes = 100
+    exporter = t.exporter()
+    for zone in ("az1", "az2"):
+        _room(exporter, {0: 30, 10: 0}, zone)
+    exporter.report("maintenance_hosts", {0: 0, 10: 1})
+    exporter.down("h1", {10: 5}, zone="az2")
+    t.fires("SparehostVMsOnDownHost", 13, zone="az2", failed_at="600")
+
+
 def a_short_host_that_is_down_already_gives_only_its_page(t):
     exporter = t.exporter()
     _short(exporter, "h1", {10: 2})
+    exporter.report("not_evacuable_vms", {10: 1}, host="h1")
     exporter.report("down_host_vms", {10: 5}, host="h1", landing="")
     t.fires("SparehostVMsOnDownHost", 20, zone="az1")
 

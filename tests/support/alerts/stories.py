@@ -1,6 +1,7 @@
 """Each public function of the story modules, played on a timeline of its own."""
 
 from tests.support.alerts import (
+    down_host_stories,
     healing_stories,
     loop_stories,
     maintenance_stories,
@@ -21,6 +22,7 @@ STORIES = {
     name.replace("_", " "): played(story)
     for module in (
         loop_stories,
+        down_host_stories,
         outcome_stories,
         healing_stories,
         recovery_stories,

@@ -1,6 +1,7 @@
 """Writes promtool tests: what exporters report minute by minute, and exactly when which alerts fire."""
 
 import itertools
+import json
 import subprocess
 from collections import defaultdict
 
@@ -112,6 +113,13 @@ class Exporter:
             f"sparehost_{name}", self._target | labels | ({"zone": zone} if zone else {}), minutes, value
         )
 
+    def down(self, host, vms, begun=None, zone="az1"):
+        """A host with an open incident. `vms` and `begun` are changes, as for `report`."""
+        since, end = min(vms), {minute: None for minute, count in vms.items() if count is None}
+        self.report("down_host_vms", vms, zone, host=host, landing="")
+        self.report("incident_start_timestamp_seconds", {since: 60 * since + 0.5} | end, zone, host=host)
+        self.report("incident_evacuation_begun", {since: 0} | (begun or {}) | end, zone, host=host)
+
     def _put(self, name, value, **labels):
         self._timeline.put(name, self._target | labels, self._alive, value)
 
@@ -129,4 +137,4 @@ def assert_promtool_passes(folder, rules, *tests):
 
 
 def _selector(name, labels):
-    return name + "{" + ",".join(f'{label}="{value}"' for label, value in sorted(labels.items())) + "}"
+    return name + "{" + ",".join(f"{label}={json.dumps(str(value))}" for label, value in sorted(labels.items())) + "}"

@@ -9,6 +9,8 @@
 {{- $text := .Files.Get "files/rules.yaml" }}
 {{- $text = replace "__DASHBOARD_URL__" (trimSuffix "/" $alerts.dashboardUrl) $text }}
 {{- $text = replace "__RUNBOOK_URL__" (trimSuffix "/" $alerts.runbookUrl) $text }}
+{{- /* `helm upgrade --reuse-values` does not add a value that the installed chart lacked. */}}
+{{- $text = replace "__DOWN_HOST_DELAY__" (default "3m" $alerts.downHostDelay) $text }}
 {{- $group := first (fromYaml $text).groups }}
 {{- $rules := list }}
 {{- range $rule := $group.rules }}
