@@ -42,6 +42,7 @@ def dashboard_json() -> str:
     rows = {
         "Would the VMs come back?": _recovery(),
         "Coverage": _coverage(),
+        "Incidents": _incidents(),
         "Hosts at risk": _risks(),
         "Maintenance": _maintenance(),
         "Masakari": _masakari(),
@@ -106,7 +107,10 @@ def _recovery() -> Panels:
         "Short hosts",
         "`sparehost explain HOST` names the VMs, and says what is lacking.",
         ["host", "zone"],
-        {_STAY_DOWN: q.gauge("sparehost_unplaced_vms", ZONE)},
+        {
+            _STAY_DOWN: q.gauge("sparehost_unplaced_vms", ZONE),
+            "Of these, not evacuable": q.gauge("sparehost_not_evacuable_vms", ZONE),
+        },
     ).sort_by([common.TableSortByFieldState().display_name(_STAY_DOWN).desc(True)])
     by_recovery = q.while_current(q.total("sparehost_hosts_by_recovery", ZONE, by="recovery"))
     yield (
@@ -126,7 +130,48 @@ def _recovery() -> Panels:
             "Enough in total does not prove that each VM fits.",
             {"{{zone}} needed": q.while_current(needed), "{{zone}} free": q.while_current(free)},
             unit,
-        ).span(12)
+        ).span(8)
+    yield history(
+        "Room that is left",
+        "How many more VMs of a flavor fit before a failure would leave more VMs down than now.",
+        {"{{zone}} {{flavor}}": q.while_current(q.gauge("sparehost_headroom_vms", ZONE))},
+    )
+
+
+def _incidents() -> Panels:
+    yield _verdict("Open incidents", "In all zones.", q.total("sparehost_incidents_open"), {1: "red"}).span(6)
+    yield figure(
+        "Closed incidents",
+        "In the chosen time range, in all zones.",
+        q.added("sparehost_incidents_closed_total"),
+        {},
+    ).span(6)
+    for title, about, name in (
+        ("Mean time to recover a VM", "From when its host was seen down until it ran again.", "vm_recovery"),
+        ("Mean length of an incident", "From when the host was seen down until it closed.", "incident_duration"),
+    ):
+        mean = f"{q.added(f'sparehost_{name}_seconds_sum')} / ({q.added(f'sparehost_{name}_seconds_count')} > 0)"
+        yield figure(title, f"{about} In the chosen time range, in all zones.", mean, {}, "s").no_value("None").span(6)
+    since = q.gauge("sparehost_incident_start_timestamp_seconds", ZONE)
+    yield listing(
+        "Hosts with an open incident",
+        "The page Incidents of sparehost's own dashboard names the VMs.",
+        ["host", "zone"],
+        {
+            "VMs not back": q.gauge("sparehost_incident_vms_down", ZONE),
+            "Minutes down": f"floor((time() - {since}) / 60)",
+            "Evacuation begun": q.gauge("sparehost_incident_evacuation_begun", ZONE),
+        },
+    )
+    yield (
+        history(
+            "VMs that are not back",
+            "On a down host, being rebuilt, in error or not started.",
+            {"{{host}}": q.total("sparehost_incident_vms_down", ZONE, by="host")},
+        )
+        .span(12)
+        .height(9)
+    )
 
 
 def _coverage() -> Panels:

@@ -25,6 +25,13 @@ def per_hour(name: str, by: str = "") -> str:
     return f"3600 * {rate(name, by=by)}"
 
 
+def added(name: str) -> str:
+    """Within the chosen time range. The count is stored and a new leader carries it on, so `increase` would be wrong."""
+    own = f"({series(name)} and ignoring (ending) {series('sparehost_last_good_pass_timestamp_seconds')} > 0)"
+    stored = f"max without (instance, pod) {own}[$__range:1m]"
+    return f"sum(last_over_time({stored}) - min_over_time({stored}))"
+
+
 def quantile(share: float, histogram: str) -> str:
     return f"histogram_quantile({share}, {rate(f'{histogram}_bucket', by='le')})"
 

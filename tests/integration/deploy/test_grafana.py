@@ -31,6 +31,7 @@ RECOVERY_FIGURES = (
 def filled(query, job="troubled", zone=".*"):
     """As Grafana would send it."""
     query = query.replace("$job", job).replace("$namespace", ".*").replace("$zone", zone)
+    query = query.replace("$__range:1m", "1h:1s")
     assert not re.search(r"\$[a-z_{]", query)
     return query
 

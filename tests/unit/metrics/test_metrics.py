@@ -109,6 +109,16 @@ def test_a_down_host_says_how_many_of_its_vms_have_a_place(rig):
     assert by(metrics, "sparehost_down_host_recoverable_vms", "host") == {"a": 1}
 
 
+def test_vms_that_nova_never_evacuates_are_told_apart_from_those_without_a_place(rig):
+    vtpm = {"hw:tpm_version": "2.0"}
+    unplaced = vm("a", "-2", specs=vtpm), vm("b", "-2", specs=vtpm), vm("b", "-3", needs=["CUSTOM_RARE"])
+    rig.change(with_vms(simple("abc"), *unplaced, vm("c", "-2", needs=["CUSTOM_RARE"])))
+    rig.run_pass()
+    metrics = rig.metrics()
+    assert by(metrics, "sparehost_unplaced_vms", "host") == {"a": 1, "b": 2, "c": 1}
+    assert by(metrics, "sparehost_not_evacuable_vms", "host") == {"a": 1, "b": 1}
+
+
 def test_tolerated_failures_are_given_for_now_and_for_after_the_drains(rig):
     rig.change(simple("abc"))
     rig.run_pass()
