@@ -26,7 +26,7 @@ def per_hour(name: str, by: str = "") -> str:
 
 
 def added(name: str) -> str:
-    """Within the chosen time range. The count is stored and a new leader carries it on, so `increase` would be wrong."""
+    """Within the chosen time range. A new leader carries the stored count on, which would mislead `increase`."""
     own = f"({series(name)} and ignoring (ending) {series('sparehost_last_good_pass_timestamp_seconds')} > 0)"
     stored = f"max without (instance, pod) {own}[$__range:1m]"
     return f"sum(last_over_time({stored}) - min_over_time({stored}))"

@@ -2,20 +2,19 @@
 
 import json
 import re
-import threading
 import time
-from contextlib import ExitStack, contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import ExitStack, closing
 
 import pytest
 
 from deploy.grafana.dashboard import dashboard_json
-from sparehost.metrics.families import CONTENT_TYPE
+from tests.support.alerts.targets import serving
 from tests.support.cortex import CortexStandIn
 from tests.support.exported import TROUBLED_FLEET, exposition
-from tests.support.fleets import simple, write
+from tests.support.fleets import simple, vm, with_state, write
 from tests.support.monitoring import prometheus
 from tests.support.processes import Service
+from tests.support.rig import Rig
 from tests.support.waiting import until
 
 DASHBOARD = json.loads(dashboard_json())
@@ -45,33 +44,12 @@ def value(server, title, **variables):
     return number
 
 
-@contextmanager
-def replaying(text):
-    """Yields the address of a target that always gives these metrics."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", CONTENT_TYPE)
-            self.end_headers()
-            self.wfile.write(text.encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as target:
-        threading.Thread(target=target.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{target.server_port}"
-        finally:
-            target.shutdown()
-
-
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """One installation is troubled, one wants no spares, and one lost its fleet file while healthy.
 
     A fleet file has no Masakari and no maintenance, so a fourth replays the metrics of an exporter that has both.
+    In a fifth, a host has failed and has been evacuated four minutes later.
     """
     folder = tmp_path_factory.mktemp("grafana")
     with ExitStack() as stack:
@@ -88,14 +66,24 @@ def server(tmp_path_factory):
             {"job_name": job, "static_configs": [{"targets": [exporter.ready().url.removeprefix("http://")]}]}
             for job, exporter in exporters.items()
         ]
-        replay = stack.enter_context(replaying(exposition()))
-        jobs.append({"job_name": "replayed", "static_configs": [{"targets": [replay]}]})
+        recorded = exposition()
+        rig = Rig(tmp_path_factory.mktemp("recovered"), simple("abc", "s"))
+        stack.enter_context(closing(rig.store))
+        rig.run_pass()
+        for job, metrics in (("replayed", lambda: recorded), ("recovered", lambda: rig.metrics().text)):
+            jobs.append({"job_name": job, "static_configs": [{"targets": [stack.enter_context(serving(metrics))]}]})
         (folder / "blind.json").unlink()
         running = stack.enter_context(prometheus(folder, {"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}))
         until(lambda: running.query('rate(cortex_failover_host_calculation_runs_total{job="troubled"}[1m]) > 0'))
         until(lambda: running.query('sparehost_problem{job="blind",symptom="inventory-unreadable"} == 1'))
         until(lambda: running.query('sparehost_recoverable_vms{job="frugal"}'))
         until(lambda: running.query("sparehost_masakari_readable"))
+        until(lambda: running.query('sparehost_headroom_vms{job="troubled"}'))
+        until(lambda: rows(running, "Closed incidents", job="recovered"))
+        rig.change(with_state(rig.document, "down", "a"))
+        rig.advance(240)
+        rig.change(rig.document | {"vms": [vm("a") | {"host": "s"}, vm("b"), vm("c")]})
+        until(lambda: rows(running, "Mean length of an incident", job="recovered"))
         yield running
 
 
@@ -103,6 +91,7 @@ def server(tmp_path_factory):
 def test_every_query_of_a_panel_gives_numbers(server, title):
     for target in PANELS[title]["targets"]:
         job = "replayed" if re.search("sparehost_(masakari|maintenance)_", target["expr"]) else "troubled"
+        job = "recovered" if title.startswith("Mean") else job
         query, now = filled(target["expr"], job), time.time()
         # Asked over time, a query can fail where it would not for an instant.
         over_time = server.api("query_range", query=query, start=now - 30, end=now, step=1)["result"]
@@ -118,7 +107,7 @@ def test_the_variables_offer_the_installations_and_their_zones(server):
         series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variables[name]["query"]).groups()
         return server.api(f"label/{label}/values", **{"match[]": filled(series)})
 
-    assert choices("job") == ["blind", "frugal", "replayed", "troubled"]
+    assert choices("job") == ["blind", "frugal", "recovered", "replayed", "troubled"]
     assert choices("namespace") == []
     assert choices("zone") == ["az1", "az2", "az3"]
     assert variables["datasource"]["type"] == "datasource"
@@ -140,6 +129,13 @@ def test_it_leads_with_the_vms_that_would_stay_down(server):
     assert rows(server, "Short hosts", zone="az1") == [({"host": "big", "zone": "az1"}, 1)]
     needed, free = (value(server, "Memory for the worst failure", target=n, zone="az1") for n in (0, 1))
     assert (needed, free) == (2 << 40, 0)
+
+
+def test_incidents_show_while_they_are_open_and_then_with_their_time_to_recover(server):
+    assert rows(server, "Hosts with an open incident", zone="az2") == [({"host": "b1", "zone": "az2"}, 1)]
+    figures = ("Open incidents", "Closed incidents", "Mean time to recover a VM", "Mean length of an incident")
+    assert [value(server, title, job="recovered") for title in figures] == [0, 1, 240, 240]
+    assert rows(server, "Mean time to recover a VM", job="frugal") == []
 
 
 def test_a_partition_tolerates_one_number_of_failures_now_and_another_after_the_drains(server):

@@ -9,12 +9,13 @@ import pytest
 
 from alerts.forms import RULE_FILE
 from sparehost.model.units import parse_duration
+from tests.support.alerts.targets import serving
 from tests.support.cortex import CortexStandIn
 from tests.support.exported import TROUBLED_FLEET
 from tests.support.fleets import numbered, simple, vm, with_state, without_vms, write
 from tests.support.monitoring import alertmanager, prometheus, webhook
 from tests.support.tools import ROOT
-from tests.support.waiting import free_port, until
+from tests.support.waiting import until
 
 EXAMPLES = ROOT / "deploy" / "examples"
 
@@ -98,12 +99,12 @@ def test_a_down_host_and_a_zone_outage_give_one_page_each(tmp_path, start):
 
 @pytest.mark.long
 def test_a_rack_pages_once_a_further_host_again_and_a_stuck_evacuation_late(tmp_path, start, minute=4):
-    """The exporter is scraped under two names, like two replicas that both lead, and is restarted halfway."""
+    """At first two targets show the exporter, like replicas that both lead. Later a third shows its successor."""
     fleet = simple(numbered(12), numbered(4, "spare"))
     fleet["vms"] += [vm("h00", "-2"), vm("h05", "-2")]
-    port, file = free_port(), write(tmp_path / "fleet.json", fleet)
+    file = write(tmp_path / "fleet.json", fleet)
     command = ("run", "--fleet", file, "--state-dir", tmp_path / "state")
-    exporter = start(*command, port=port).ready()
+    exporter, successors = start(*command).ready(), []
 
     def fail(host):
         nonlocal fleet
@@ -119,7 +120,13 @@ def test_a_rack_pages_once_a_further_host_again_and_a_stuck_evacuation_late(tmp_
     def minutes_until(alert, since):
         return (datetime.fromisoformat(alert["startsAt"]).timestamp() - since) / minute
 
-    with watching(tmp_path, f"127.0.0.1:{port}", f"localhost:{port}", minute=minute) as (server, all_pages):
+    with (
+        serving(lambda: successors[0].metrics().text if successors else None) as successor,
+        watching(tmp_path, exporter.url, exporter.url.replace("127.0.0.1", "localhost"), successor, minute=minute) as (
+            server,
+            all_pages,
+        ),
+    ):
 
         def pages():
             """At this speed, a restart may last long enough to be a stall."""
@@ -134,7 +141,7 @@ def test_a_rack_pages_once_a_further_host_again_and_a_stuck_evacuation_late(tmp_
         assert 3 <= minutes_until(rack, rack_failed) < 10
 
         exporter.stop()
-        start(*command, port=port).ready()
+        successors.append(start(*command).ready())
         fleet["vms"] = [own | {"rebuilding": own["id"] == "vm-h05"} for own in fleet["vms"]]
         stuck_failed = fail("h05")
         until(
