@@ -37,6 +37,51 @@ spec:
             max without (instance, pod, landing) (sparehost_down_host_vms) > 0
             or (sparehost:down_host_vms:held and ignoring (zone, host) sparehost:between_plans)
 
+        - record: sparehost:evacuation_begun:held
+          expr: |
+            max without (instance, pod) (sparehost_incident_evacuation_begun)
+            or (sparehost:evacuation_begun:held and ignoring (zone, host) sparehost:between_plans)
+
+        # Each `offset 3m` below is the delay of the page for a down host. The chart sets it from alerts.downHostDelay.
+        #
+        # A *failure* is the hosts of a zone that go down within that delay, and it gets one page. Its name is the time at
+        # which its first host went down. That time comes from the exporter, so that a pair of Prometheus servers agrees.
+        # A host keeps its failure, or joins one that is younger than the delay, or starts one. An older exporter gives 0.
+        - record: sparehost:down_host_failed_at
+          expr: |
+            (sparehost:down_host_failed_at and sparehost:down_host_vms:held)
+            or 0 * sparehost:down_host_vms:held + ignoring (host) group_left () (
+              (
+                max without (host) (sparehost:down_host_failed_at)
+                unless max without (host) (sparehost:down_host_failed_at)
+                  <= max without (host) (sparehost:down_host_failed_at offset 3m)
+              )
+              or min without (instance, pod, host) (
+                floor(sparehost_incident_start_timestamp_seconds)
+                and ignoring (instance, pod) (sparehost:down_host_vms:held unless sparehost:down_host_failed_at)
+              )
+            )
+            or 0 * sparehost:down_host_vms:held
+
+        - record: sparehost:down_host_vms:by_failure
+          expr: |
+            label_replace(count_values without () ("failed_at", sparehost:down_host_failed_at), "failed_at", "", "failed_at", "0")
+            * ignoring (failed_at) group_left () sparehost:down_host_vms:held
+
+        # The hosts that need a person: no evacuation has begun, or no VM has left for ten minutes.
+        # Such a host stays here until a VM leaves, so that an attempt that fails does not end the page and send it again.
+        # The two minutes bridge the time in which a new leader has not read Masakari yet.
+        - record: sparehost:down_host_waiting
+          expr: |
+            (
+              max_over_time(sparehost:evacuation_begun:held[2m]) == 0
+              or (
+                sparehost:down_host_vms:held >= max_over_time(sparehost:down_host_vms:held[10m])
+                and (count_over_time(sparehost:down_host_vms:held[11m:1m]) >= 11 or sparehost:down_host_waiting)
+              )
+            )
+            and sparehost:down_host_failed_at == sparehost:down_host_failed_at offset 3m
+
         # An older exporter lacks the first series. The same holds for all that are about maintenance or Masakari.
         - record: sparehost:unprotected_vms:held
           expr: |
@@ -58,13 +103,23 @@ spec:
             unless ignoring (host)
               count_over_time(group without (instance, pod) (sparehost_vms_lacking_spare)[15m:1m]) >= 15
 
-        # Down hosts and frozen zones have pages of their own.
+        # Down hosts and frozen zones have pages of their own. So that they hide no lack of room, the VMs that Nova never
+        # evacuates are counted apart.
+        - record: sparehost:not_evacuable_vms:held
+          expr: |
+            sum without (host) (
+              max without (instance, pod) (sparehost_not_evacuable_vms)
+              unless group without (instance, pod, landing) (sparehost_down_host_vms)
+            )
+            or (sparehost:not_evacuable_vms:held and ignoring (zone) sparehost:between_plans)
+
         - record: sparehost:unplaced_vms:held
           expr: |
             (
               sum without (host) (
                 max without (instance, pod) (
-                  sparehost_unplaced_vms - sparehost_maintenance_unplaced_vms or sparehost_unplaced_vms
+                  (sparehost_unplaced_vms - sparehost_maintenance_unplaced_vms or sparehost_unplaced_vms)
+                  - (sparehost_not_evacuable_vms or 0 * sparehost_unplaced_vms)
                 ) > 0
                 unless group without (instance, pod, landing) (sparehost_down_host_vms)
               )
@@ -80,6 +135,25 @@ spec:
             or (
               (sparehost:unplaced_vms:held or max_over_time(sparehost:unplaced_vms:held[30m]))
               and sparehost:unplaced_vms:lasting
+            )
+
+        # The zone can grow by less than 5%, even in the flavor of which most fit. That ends at 7%, so that it does not flap.
+        # It does not start while a maintenance or a failure takes room.
+        - record: sparehost:room_low
+          expr: |
+            (
+              max without (instance, pod, flavor) (sparehost_headroom_vms)
+                < 0.05 * sum without (status) (max without (instance, pod) (sparehost_vms{status!="excluded"}))
+              unless max without (instance, pod) (sparehost_maintenance_hosts) > 0
+              unless ignoring (host) sparehost:down_host_vms:held
+              unless sparehost:zone_frozen:held
+            )
+            or (
+              (max without (instance, pod, flavor) (sparehost_headroom_vms) or sparehost:room_low)
+              and sparehost:room_low
+              and group without (instance, pod, flavor) (last_over_time(sparehost_headroom_vms[1d]))
+              unless max without (instance, pod, flavor) (sparehost_headroom_vms)
+                >= 0.07 * sum without (status) (max without (instance, pod) (sparehost_vms{status!="excluded"}))
             )
 
         - record: sparehost:partition_without_spare:held
@@ -193,11 +267,10 @@ spec:
         - record: sparehost:down_host_vms_in_doubt
           expr: |
             sum without (host) (
-              max without (instance, pod, landing) (
-                sparehost_down_host_vms - ignoring (landing) sparehost_down_host_recoverable_vms
-              )
+              sparehost:down_host_vms:by_failure
+              - ignoring (failed_at) group_left () max without (instance, pod) (sparehost_down_host_recoverable_vms)
             )
-            unless ignoring (zone) sparehost:stall_cause
+            unless ignoring (zone, failed_at) sparehost:stall_cause
 
         - alert: SparehostStalled
           expr: sparehost:stall_cause
@@ -215,32 +288,47 @@ spec:
             runbook_url: docs/runbooks/SparehostStalled.md
             dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/troubleshooting?symptom=stalled'
 
-        # Progress is a host with fewer VMs than it had at some time in the last ten minutes.
+        # The texts list the hosts whose other labels are the alert's own. A template cannot add, so it counts with a tally.
+        # When an outage ends, its hosts take a moment to come back.
         - alert: SparehostVMsOnDownHost
           expr: |
-            sum without (host) (
-              sparehost:down_host_vms:held >= max_over_time(sparehost:down_host_vms:held[10m])
-              and count_over_time(sparehost:down_host_vms:held[10m:1m]) >= 10
-            )
-            unless sparehost:zone_outage:held
-          for: 1m
+            sum without (host) (sparehost:down_host_vms:by_failure)
+            and group without (host) (sparehost:down_host_vms:by_failure and ignoring (failed_at) sparehost:down_host_waiting)
+            unless ignoring (failed_at) max_over_time(sparehost:zone_outage:held[1m])
           labels:
             severity: critical
           annotations:
-            summary: A host in {{ $labels.zone }} is down and still has VMs
+            summary: >-
+              VMs on down hosts in {{ $labels.zone }}: {{ $value }}. Hosts:
+              {{- $own := "" }}{{ range $k, $v := $labels }}{{ $own = printf "%s%s%q" $own $k $v }}{{ end }}
+              {{- $tally := "" }}{{ range query "sparehost:down_host_vms:by_failure + 0" | sortByLabel "host" }}
+              {{- $its := "" }}{{ range $k, $v := .Labels }}{{ if ne $k "host" }}{{ $its = printf "%s%s%q" $its $k $v }}{{ end }}{{ end }}
+              {{- if eq $its $own }}{{ if lt (len $tally) 5 }}{{ if $tally }},{{ end }} {{ .Labels.host }}
+              {{- else if eq (len $tally) 5 }} and more{{ end }}{{ $tally = print $tally "x" }}{{ end }}{{ end }}
             description: >-
-              Number of VMs on down hosts: {{ $value }}. No VM has left these hosts for ten minutes.
+              Number of VMs on down hosts: {{ $value }}. By host:
+              {{- $own := "" }}{{ range $k, $v := $labels }}{{ $own = printf "%s%s%q" $own $k $v }}{{ end }}
+              {{- $tally := "" }}{{ range query "sparehost:down_host_vms:by_failure + 0" | sortByLabel "host" }}
+              {{- $its := "" }}{{ range $k, $v := .Labels }}{{ if ne $k "host" }}{{ $its = printf "%s%s%q" $its $k $v }}{{ end }}{{ end }}
+              {{- if eq $its $own }}{{ if lt (len $tally) 40 }}{{ if $tally }},{{ end }} {{ .Labels.host }} ({{ .Value }})
+              {{- else if eq (len $tally) 40 }} and more{{ end }}{{ $tally = print $tally "x" }}{{ end }}{{ end }}.
+              No evacuation has begun, or it is stuck.
               The VMs stay down until their host comes back, or until you power it off and evacuate it.
               {{- range query "sparehost:down_host_vms_in_doubt + 0" }}{{ if eq (print .Labels) (print $labels) }}
               {{ if eq .Value 0.0 }}The command sparehost evacuate has a place for each of them.
-              {{- else }}Number of VMs on this zone's down hosts that may find no place: {{ .Value }}.
+              {{- else }}Number of them that may find no place: {{ .Value }}.
               {{- end }}{{ end }}{{ end }}
             runbook_url: docs/runbooks/SparehostVMsOnDownHost.md
-            dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/unprotected?zone={{ urlquery $labels.zone }}&status=down'
+            dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/?zone={{ urlquery $labels.zone }}'
 
+        # After five minutes. In an outage it replaces the page for the down hosts, so then it comes as soon as that would.
         - alert: SparehostZoneFrozen
-          expr: sparehost:zone_frozen:held
-          for: 5m
+          expr: |
+            sparehost:zone_frozen:held + 0
+            and (
+              count_over_time(sparehost:zone_frozen:held[6m:1m]) >= 6
+              or max_over_time(sparehost:zone_outage:held[6m]) and ignoring (host) max_over_time(sparehost:down_host_waiting[6m])
+            )
           labels:
             severity: critical
           annotations:
@@ -249,6 +337,14 @@ spec:
               Over half of the zone's hosts are down, have vanished or would lose their spare, or over half of its VMs have
               vanished. This is a large outage or wrong data. sparehost changes no reservation there until the cause ends
               or you accept the change. In an outage, you get no other page for the VMs on the down hosts.
+              {{- range query "sum without (host) (sparehost:down_host_vms:held)" }}{{ if eq (print .Labels) (print $labels) }}
+              Number of VMs on down hosts: {{ .Value }}. By host:
+              {{- $own := "" }}{{ range $k, $v := $labels }}{{ $own = printf "%s%s%q" $own $k $v }}{{ end }}
+              {{- $tally := "" }}{{ range query "sparehost:down_host_vms:held + 0" | sortByLabel "host" }}
+              {{- $its := "" }}{{ range $k, $v := .Labels }}{{ if ne $k "host" }}{{ $its = printf "%s%s%q" $its $k $v }}{{ end }}{{ end }}
+              {{- if eq $its $own }}{{ if lt (len $tally) 40 }}{{ if $tally }},{{ end }} {{ .Labels.host }} ({{ .Value }})
+              {{- else if eq (len $tally) 40 }} and more{{ end }}{{ $tally = print $tally "x" }}{{ end }}{{ end }}.
+              {{- end }}{{ end }}
             runbook_url: docs/runbooks/SparehostZoneFrozen.md
             dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/troubleshooting?symptom=frozen'
 
@@ -326,9 +422,36 @@ spec:
           annotations:
             summary: Some VMs in {{ $labels.zone }} would stay down if their host failed
             description: >-
-              These VMs run now. If their host fails, no other host can take them, or Nova will not evacuate them.
+              These VMs run now. If their host fails, no other host can take them.
               Number of such VMs, on all hosts of the zone together: {{ $value }}.
             runbook_url: docs/runbooks/SparehostVMsWouldStayDown.md
+            dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/unprotected?zone={{ urlquery $labels.zone }}&recovery=short'
+
+        - alert: SparehostRoomLow
+          expr: sparehost:room_low
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: Zone {{ $labels.zone }} is running out of room for a failure
+            description: >-
+              If the zone gets many more VMs, some would stay down when a host fails.
+              Number of VMs that still fit, in the common flavor of which most fit: {{ $value }}.
+            runbook_url: docs/runbooks/SparehostRoomLow.md
+            dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/advice'
+
+        # It is an alert of its own, so that it can be switched off where such VMs are accepted.
+        - alert: SparehostVMsNotEvacuable
+          expr: sparehost:not_evacuable_vms:held
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: Some VMs in {{ $labels.zone }} cannot be evacuated
+            description: >-
+              If their host fails, these VMs stay down however much room there is, for example because they have a vTPM or
+              local disks. Number of such VMs: {{ $value }}.
+            runbook_url: docs/runbooks/SparehostVMsNotEvacuable.md
             dashboard_url: '{{ or $labels.dashboard_url "http://127.0.0.1:8050" }}/unprotected?zone={{ urlquery $labels.zone }}&recovery=short'
 
         - alert: SparehostPartitionWithoutSpare

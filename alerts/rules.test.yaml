@@ -746,6 +746,446 @@ tests:
   - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
     eval_time: 60m
     exp_samples: []
+- name: a host that nobody evacuates pages after three minutes
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x29 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x29 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x29 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 27}
+- name: a host that is back within three minutes is quiet even if it fails again
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5 stale 5x2 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5 stale 720.5x2 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0 stale 0x2 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples: []
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples: []
+- name: a rack gives one page that outlasts its first host
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 20x9 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x9 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x9 stale}
+  - {series: 'sparehost_down_host_vms{host="h2",instance="a",job="sparehost",landing="",zone="az1"}', values: _x11 20x18 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h2",instance="a",job="sparehost",zone="az1"}', values: _x11 660.5x18 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h2",instance="a",job="sparehost",zone="az1"}', values: _x11 0x18 stale}
+  - {series: 'sparehost_down_host_vms{host="h3",instance="a",job="sparehost",landing="",zone="az1"}', values: _x12 20x27 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h3",instance="a",job="sparehost",zone="az1"}', values: _x12 720.5x27 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h3",instance="a",job="sparehost",zone="az1"}', values: _x12 0x27 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 27}
+- name: each further failure in the zone pages again
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x50 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x50 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x50 stale}
+  - {series: 'sparehost_down_host_vms{host="h2",instance="a",job="sparehost",landing="",zone="az1"}', values: _x13 5x17 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h2",instance="a",job="sparehost",zone="az1"}', values: _x13 780.5x17 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h2",instance="a",job="sparehost",zone="az1"}', values: _x13 0x17 stale}
+  - {series: 'sparehost_down_host_vms{host="h3",instance="a",job="sparehost",landing="",zone="az1"}', values: _x14 5x16 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h3",instance="a",job="sparehost",zone="az1"}', values: _x14 840.5x16 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h3",instance="a",job="sparehost",zone="az1"}', values: _x14 0x16 stale}
+  - {series: 'sparehost_down_host_vms{host="h4",instance="a",job="sparehost",landing="",zone="az1"}', values: _x32 5x28 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h4",instance="a",job="sparehost",zone="az1"}', values: _x32 1920.5x28 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h4",instance="a",job="sparehost",zone="az1"}', values: _x32 0x28 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="780",job="sparehost",zone="az1"}', value: 16}
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="1920",job="sparehost",zone="az1"}', value: 35}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 48}
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="780",job="sparehost",zone="az1"}', value: 15}
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="1920",job="sparehost",zone="az1"}', value: 26}
+- name: a recovery that runs and moves vms is quiet
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x7 4x7 3x7 2x7 1x7 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x39 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x1 1x37 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples: []
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples: []
+- name: a recovery that runs but moves nothing pages after ten minutes
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x50 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x50 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0 1x49 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 20}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 41}
+- name: an evacuation that stalls halfway pages
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x4 3x4 1x40 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x50 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x1 1x48 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 30}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 31}
+- name: a recovery that fails pages early and its retries do not repeat the page
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x19 2x1 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x21 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0 1x1 0x2 1x2 0x5 1x6 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 15}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 15}
+- name: a page ends when vms leave and not when the evacuation begins
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x6 2x1 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x8 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x4 1x3 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 4}
+- name: vms that their owners delete are no evacuation
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x1 4x7 3x40 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x50 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x50 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 48}
+- name: a recovery of one host does not hide the rest of its rack
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 51 50 49 48 47 46 45 44 43 42 41 40 39 38 37 36 35 34 33 32 31 30 29 28 27 26 25 24 23 22 21 20 19 18 17 16 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x50 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 1x50 stale}
+  - {series: 'sparehost_down_host_vms{host="h2",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 4x50 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h2",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x50 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h2",instance="a",job="sparehost",zone="az1"}', values: _x10 0x50 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 48}
+- name: a restart neither delays a page nor repeats it even if the state is lost
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x11 0x1 1x15 0x1 1x28 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x11 stale _ 1x15 stale _ 1x28 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x11 stale _ 1x15 stale _ 1x28 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x11 stale _ 840x15 stale _ 1920x28 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x11 stale _ 300x15 stale _ 300x28 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x10 stale _ 0 60x14 stale _ 0 60x27 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660 stale _ 0 900x4 1200x4 1500x4 stale _ 0 1980x4 2280x4 2580x4 2880x4 3180x4 3480x2 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x1 stale _x2 5x14 stale _x2 5x27 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x1 stale _x2 600.5x14 stale _x2 1980.5x27 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x1 stale _x2 0x14 stale _x2 0x27 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 48}
+- name: two leaders at once give one page
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x15 0x44 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x15 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x15 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x15 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x15 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x14 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 stale}
+  - {series: 'up{instance="b",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="b",job="sparehost"}', values: 0x10 1x49 stale}
+  - {series: 'sparehost_exporter_info{instance="b",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="b",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="b",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="b",job="sparehost",step="discover"}', values: 0x11 60x48 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="b",job="sparehost"}', values: 0x11 720x4 1020x4 1320x4 1620x4 1920x4 2220x4 2520x4 2820x4 3120x4 3420x3 stale}
+  - {series: 'up{instance="c",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="c",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_exporter_info{instance="c",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="c",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="c",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="c",job="sparehost",step="discover"}', values: 0x60 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="c",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x5 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x5 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x5 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="b",job="sparehost",landing="",zone="az1"}', values: _x12 5x48 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="b",job="sparehost",zone="az1"}', values: _x12 600.5x48 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="b",job="sparehost",zone="az1"}', values: _x12 0x48 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 48}
+- name: a new leader that has yet to read masakari pages nobody
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x12 0x47 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x12 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x12 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x12 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x12 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x11 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x1 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x2 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x2 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0 1x1 stale}
+  - {series: 'up{instance="b",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="b",job="sparehost"}', values: 0x13 1x46 stale}
+  - {series: 'sparehost_exporter_info{instance="b",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="b",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="b",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="b",job="sparehost",step="discover"}', values: 0x14 60x45 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="b",job="sparehost"}', values: 0x14 900x4 1200x4 1500x4 1800x4 2100x4 2400x4 2700x4 3000x4 3300x4 3600 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="b",job="sparehost",landing="",zone="az1"}', values: _x15 5x2 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="b",job="sparehost",zone="az1"}', values: _x15 600.5x2 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="b",job="sparehost",zone="az1"}', values: _x15 0 1x1 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples: []
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples: []
+- name: each shard pages for its own hosts
+  interval: 1m
+  input_series:
+  - {series: 'up{installation="east",instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{installation="east",instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{installation="east",instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{installation="east",instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{installation="east",instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{installation="east",instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{installation="east",instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'up{installation="west",instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{installation="west",instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{installation="west",instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{installation="west",instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{installation="west",instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{installation="west",instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{installation="west",instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",installation="east",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x50 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",installation="east",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x50 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",installation="east",instance="a",job="sparehost",zone="az1"}', values: _x10 0x50 stale}
+  - {series: 'sparehost_down_host_vms{host="h2",installation="west",instance="a",job="sparehost",landing="",zone="az2"}', values: _x11 5x49 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h2",installation="west",instance="a",job="sparehost",zone="az2"}', values: _x11 660.5x49 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h2",installation="west",instance="a",job="sparehost",zone="az2"}', values: _x11 0x49 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",installation="east",job="sparehost",zone="az1"}', value: 13}
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="660",installation="west",job="sparehost",zone="az2"}', value: 14}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",installation="east",job="sparehost",zone="az1"}', value: 48}
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="660",installation="west",job="sparehost",zone="az2"}', value: 47}
+- name: an incident on an excluded host pages nobody and starts no failure
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="lab",instance="a",job="sparehost",zone="az1"}', values: _x9 540x51 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="lab",instance="a",job="sparehost",zone="az1"}', values: _x9 0x51 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x50 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x50 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x50 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az1"}', value: 48}
+- name: an outage pages as soon as one host would and its end pages nobody
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x60 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x60 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x60 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x60 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
+  - {series: 'sparehost_zone_frozen{instance="a",job="sparehost",zone="az1"}', values: _ 0x8 1x19 0x30 stale}
+  - {series: 'sparehost_hosts{instance="a",job="sparehost",status="down",zone="az1"}', values: _ 0x8 3x19 1 0x29 stale}
+  - {series: 'sparehost_hosts{instance="a",job="sparehost",status="protected",zone="az1"}', values: _ 4x8 1x19 3 4x29 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 10x19 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x19 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 0x19 stale}
+  - {series: 'sparehost_down_host_vms{host="h2",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 10x19 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h2",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x19 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h2",instance="a",job="sparehost",zone="az1"}', values: _x10 0x19 stale}
+  - {series: 'sparehost_down_host_vms{host="h3",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 10x20 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h3",instance="a",job="sparehost",zone="az1"}', values: _x10 600.5x20 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h3",instance="a",job="sparehost",zone="az1"}', values: _x10 0x20 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostZoneFrozen",job="sparehost",zone="az1"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="SparehostZoneFrozen",job="sparehost",zone="az1"}', value: 17}
 - name: a failed rack gives one page for its zone
   interval: 1m
   input_series:
@@ -801,11 +1241,11 @@ tests:
   - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
     eval_time: 60m
     exp_samples:
-    - {labels: '{alertname="SparehostVMsOnDownHost",job="sparehost",zone="az1"}', value: 31}
+    - {labels: '{alertname="SparehostVMsOnDownHost",job="sparehost",zone="az1"}', value: 30}
   - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
     eval_time: 60m
     exp_samples:
-    - {labels: '{alertname="SparehostVMsOnDownHost",job="sparehost",zone="az1"}', value: 30}
+    - {labels: '{alertname="SparehostVMsOnDownHost",job="sparehost",zone="az1"}', value: 31}
 - name: one evacuation does not hide a host that has none
   interval: 1m
   input_series:
@@ -1468,6 +1908,83 @@ tests:
     eval_time: 180m
     exp_samples:
     - {labels: '{alertname="SparehostVMsWouldStayDown",job="sparehost",zone="az1"}', value: 112}
+- name: a vm that nova never evacuates has its own warning and hides no lack of room
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x44 0x2 1x102 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x44 stale _x2 1x102 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x44 stale _x2 1x102 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x44 stale _x2 2880x102 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x44 stale _x2 300x102 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x43 stale _x2 0 60x101 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x3 stale _x2 0 2940x4 3240x4 3540x4 3840x4 4140x4 4440x4 4740x4 5040x4 5340x4 5640x4 5940x4 6240x4 6540x4 6840x4 7140x4 7440x4 7740x4 8040x4 8340x4 8640x4 8940x1 stale}
+  - {series: 'sparehost_unplaced_vms{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 1x34 stale _x3 1x10 3x39 1x50 stale}
+  - {series: 'sparehost_not_evacuable_vms{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 1x34 stale _x3 1x101 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 150m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsNotEvacuable",job="sparehost",zone="az1"}', value: 40}
+    - {labels: '{alertname="SparehostVMsWouldStayDown",job="sparehost",zone="az1"}', value: 89}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 150m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsNotEvacuable",job="sparehost",zone="az1"}', value: 111}
+    - {labels: '{alertname="SparehostVMsWouldStayDown",job="sparehost",zone="az1"}', value: 41}
+- name: room that runs out warns once while it wavers and across a restart
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x89 0x1 1x58 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x89 stale _ 1x58 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x89 stale _ 1x58 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x89 stale _ 5520x58 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x89 stale _ 300x58 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x88 stale _ 0 60x57 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 3660x4 3960x4 4260x4 4560x4 4860x4 5160x3 stale _ 0 5580x4 5880x4 6180x4 6480x4 6780x4 7080x4 7380x4 7680x4 7980x4 8280x4 8580x4 8880x2 stale}
+  - {series: 'sparehost_vms{instance="a",job="sparehost",status="protected",zone="az1"}', values: _ 200x88 stale _x2 200x57 stale}
+  - {series: 'sparehost_vms{instance="a",job="sparehost",status="excluded",zone="az1"}', values: _ 900x88 stale _x2 900x57 stale}
+  - {series: 'sparehost_headroom_vms{flavor="small",instance="a",job="sparehost",zone="az1"}', values: _ 30x8 9x19 11x9 8x39 12x9 stale _x9 12x29 15x20 stale}
+  - {series: 'sparehost_headroom_vms{flavor="huge",instance="a",job="sparehost",zone="az1"}', values: _ 0x88 stale _x9 0x50 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 150m
+    exp_samples:
+    - {labels: '{alertname="SparehostRoomLow",job="sparehost",zone="az1"}', value: 70}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 150m
+    exp_samples:
+    - {labels: '{alertname="SparehostRoomLow",job="sparehost",zone="az1"}', value: 60}
+- name: room that a maintenance or a failure takes gives no warning of its own
+  interval: 1m
+  input_series:
+  - {series: 'up{instance="a",job="sparehost"}', values: 1x100 stale}
+  - {series: 'sparehost_leader{instance="a",job="sparehost"}', values: 1x100 stale}
+  - {series: 'sparehost_exporter_info{instance="a",job="sparehost",mode="reserve",store="kubernetes"}', values: 1x100 stale}
+  - {series: 'sparehost_start_timestamp_seconds{instance="a",job="sparehost"}', values: 0x100 stale}
+  - {series: 'sparehost_pass_interval_seconds{instance="a",job="sparehost"}', values: 300x100 stale}
+  - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x99 stale}
+  - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 3660x4 3960x4 4260x4 4560x4 4860x4 5160x4 5460x4 5760x4 stale}
+  - {series: 'sparehost_vms{instance="a",job="sparehost",status="protected",zone="az1"}', values: _ 200x99 stale}
+  - {series: 'sparehost_vms{instance="a",job="sparehost",status="excluded",zone="az1"}', values: _ 900x99 stale}
+  - {series: 'sparehost_headroom_vms{flavor="small",instance="a",job="sparehost",zone="az1"}', values: _ 30x8 0x90 stale}
+  - {series: 'sparehost_headroom_vms{flavor="huge",instance="a",job="sparehost",zone="az1"}', values: _ 0x99 stale}
+  - {series: 'sparehost_vms{instance="a",job="sparehost",status="protected",zone="az2"}', values: _ 200x99 stale}
+  - {series: 'sparehost_vms{instance="a",job="sparehost",status="excluded",zone="az2"}', values: _ 900x99 stale}
+  - {series: 'sparehost_headroom_vms{flavor="small",instance="a",job="sparehost",zone="az2"}', values: _ 30x8 0x90 stale}
+  - {series: 'sparehost_headroom_vms{flavor="huge",instance="a",job="sparehost",zone="az2"}', values: _ 0x99 stale}
+  - {series: 'sparehost_maintenance_hosts{instance="a",job="sparehost",zone="az1"}', values: _ 0x8 1x90 stale}
+  - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az2"}', values: _x10 5x90 stale}
+  - {series: 'sparehost_incident_start_timestamp_seconds{host="h1",instance="a",job="sparehost",zone="az2"}', values: _x10 600.5x90 stale}
+  - {series: 'sparehost_incident_evacuation_begun{host="h1",instance="a",job="sparehost",zone="az2"}', values: _x10 0x90 stale}
+  promql_expr_test:
+  - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60
+    eval_time: 100m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az2"}', value: 13}
+  - expr: count_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m])
+    eval_time: 100m
+    exp_samples:
+    - {labels: '{alertname="SparehostVMsOnDownHost",failed_at="600",job="sparehost",zone="az2"}', value: 88}
 - name: a short host that is down already gives only its page
   interval: 1m
   input_series:
@@ -1479,6 +1996,7 @@ tests:
   - {series: 'sparehost_pass_step_duration_seconds{instance="a",job="sparehost",step="discover"}', values: 0 60x59 stale}
   - {series: 'sparehost_last_good_pass_timestamp_seconds{instance="a",job="sparehost"}', values: 0 60x4 360x4 660x4 960x4 1260x4 1560x4 1860x4 2160x4 2460x4 2760x4 3060x4 3360x4 stale}
   - {series: 'sparehost_unplaced_vms{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 2x50 stale}
+  - {series: 'sparehost_not_evacuable_vms{host="h1",instance="a",job="sparehost",zone="az1"}', values: _x10 1x50 stale}
   - {series: 'sparehost_down_host_vms{host="h1",instance="a",job="sparehost",landing="",zone="az1"}', values: _x10 5x50 stale}
   promql_expr_test:
   - expr: min_over_time(max without (alertstate, severity) (timestamp(ALERTS{alertstate="firing"}))[4h:1m]) / 60

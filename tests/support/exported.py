@@ -37,13 +37,14 @@ TROUBLED_FLEET = {
     "vms": [
         *(vm(name, serverGroup="web") for name in ("a1", "a2")),
         vm("big", memory_mb=2 << 20),
-        *(vm(name) for name in ("b1", "b2", "b4", "c1", "c2", "c3")),
+        *(vm(name) for name in ("b1", "b2", "b4", "c1", "c2")),
+        vm("c3", specs={"hw:tpm_version": "2.0"}),
     ],
     "serverGroups": [{"id": "web", "policy": "anti-affinity"}],
     "reservations": [reserved("b3", ["b1", "b2", "b4"])],
 }
 """It gives most families a series: az1 has a host whose VM fits nowhere else and a pool in one rack,
-az2 a down host, and az3 is frozen."""
+az2 a down host, and az3 is frozen and has a VM that cannot be evacuated."""
 
 _IN_MAINTENANCE = {
     "hosts": [host("m1", zone="az4", state="disabled"), *(host(name, zone="az4") for name in ("m2", "m3"))],

@@ -31,7 +31,9 @@ class Server:
 
 
 def prometheus(folder, config):
-    return _serving("prometheus", folder, config, f"--storage.tsdb.path={folder / 'tsdb'}", "--web.enable-lifecycle")
+    # For five seconds after a reload it knows no Alertmanager. What fires then would be sent only a minute later.
+    options = ("--web.enable-lifecycle", "--rules.alert.resend-delay=5s")
+    return _serving("prometheus", folder, config, f"--storage.tsdb.path={folder / 'tsdb'}", *options)
 
 
 def alertmanager(folder, config):

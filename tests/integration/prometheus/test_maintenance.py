@@ -59,8 +59,8 @@ def test_a_host_that_dies_during_a_maintenance_and_a_pause_pages(recorded, tmp_p
     assert command("pause", "--for", "2h", *operator.store).code == 0
     recorded.wait(5)
     operator.cloud.fence("b")
-    failed_at = operator.rig.now
     recorded.wait(20)
+    failed_at = operator.rig.metrics().total("sparehost_incident_start_timestamp_seconds", host="b")
     assert operator.rig.report["pausedUntil"]
     recorded.timeline.fires("SparehostVMsOnDownHost", 8, 25, zone="az1", failed_at=f"{failed_at:.0f}")
     recorded.check(tmp_path)
