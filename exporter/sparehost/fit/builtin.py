@@ -50,7 +50,7 @@ def answer_by_rules(fleet: Fleet) -> Answers:
     for kind in fleet.kinds():
         image = kind.image_properties and deciding_properties(kind.image_properties, rules.metadata_keys)
         fitting, unchecked = suited(kind.flavor, image, kind.implied_traits, kind.image_unknown)
-        admitting = accepting.owner(kind.zone, kind.project)
+        admitting = accepting.owner(kind.zone, kind.project if kind.project in accepting.singled_out else "")
         if (answer := both.get(key := (id(fitting), id(admitting)))) is None:
             answer = both[key] = accepting.shared(fitting & admitting)
         accepted[kind] = answer
@@ -80,6 +80,8 @@ class _Accepting:
         for group in self._by_aggregates:
             for project in named_projects(hosts[first(group)]):
                 self._naming.setdefault(project, []).append(group)
+        self.singled_out = self._naming.keys() | rules.confined
+        """All other projects get the same answer."""
         self._shared: dict[HostSet, HostSet] = {}
         self._verdicts: dict[Hashable, HostSet] = {}
         self.size, self.owner, self._by_metadata = cache(self._size), cache(self._owner), cache(self._grouped_by)

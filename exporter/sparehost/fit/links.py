@@ -18,6 +18,8 @@ from sparehost.model.policy import DomainRule, Domains, Policy
 from sparehost.model.vms import never_evacuated, not_evacuable, total_needs
 from sparehost.ports.scheduler import Answers
 
+BOOTING = "Some VMs are still building. Nova can evacuate them only once they have started."
+
 _MOST_RESULTS = 64
 _PASSING_OBSTACLES = (Obstacle.LOCAL_DISKS, Obstacle.BUILDING)
 _T = TypeVar("_T")
@@ -40,6 +42,8 @@ class Workload(Struct, frozen=True):
     not_evacuable: Mapping[str, str]
     protect_count: int
     """Its own VMs, without those that have `protect: false`."""
+    caveats: Mapping[str, tuple[str, ...]] = {}
+    """What could not be checked for those VMs, by id."""
 
 
 class Links:
@@ -221,7 +225,17 @@ class Links:
         if self.room is not self.sizes:
             fitting &= self.room.with_room_for(compared) | 1 << self.index.position[host.name]
         fitting = self._share(fitting)
-        return Workload(load, needs, self._share(accepted), fitting, tuple(unanswered), own_count, stuck, protect_count)
+        accepted, caveats = self._share(accepted), self._caveats(vms)
+        return Workload(load, needs, accepted, fitting, tuple(unanswered), own_count, stuck, protect_count, caveats)
+
+    def _caveats(self, vms: Sequence[VM]) -> dict[str, tuple[str, ...]]:
+        by_kind, building = self.answers.caveats, VMState.BUILDING
+        suspects = [vm for vm in vms if vm.caveats or vm.state is building or (by_kind and vm.kind in by_kind)]
+        return {
+            vm.id: vm.caveats + (by_kind.get(vm.kind, ()) if vm.kind else ()) + (BOOTING,) * (vm.state is building)
+            for vm in suspects
+            if not vm.shadow
+        }
 
     def _without_the_immovable(self, vms: Sequence[VM], stuck: Mapping[str, str]) -> Sequence[VM]:
         """A VM that no spare would ever get rules none out. But a state can change, and local disks can be given up."""

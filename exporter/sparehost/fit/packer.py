@@ -37,24 +37,25 @@ class _Stock:
     def __init__(self, free: list[int], steps: Sequence[int] = ()) -> None:
         self.free = free
         self._amounts = list(steps)
-        self._hosts: dict[int, HostSet] = {}
+        self.hosts: dict[int, HostSet] = {}
+        """Those that have at least this much, for each step and each amount that was asked for."""
         on_step = fold((bisect_right(steps, amount) - 1, i) for i, amount in enumerate(free)) if steps else {}
         above = 0
         for number in reversed(range(len(steps))):
-            above = self._hosts[steps[number]] = above | on_step.get(number, 0)
+            above = self.hosts[steps[number]] = above | on_step.get(number, 0)
 
     def copy(self) -> "_Stock":
         other = _Stock(list(self.free))
-        other._amounts, other._hosts = list(self._amounts), dict(self._hosts)
+        other._amounts, other.hosts = list(self._amounts), dict(self.hosts)
         return other
 
     def at_least(self, amount: int) -> HostSet:
-        if (hosts := self._hosts.get(amount)) is None:
+        if (hosts := self.hosts.get(amount)) is None:
             # Only the hosts between the next known amounts are in question.
             at, free = bisect_left(self._amounts, amount), self.free
-            sure = self._hosts[self._amounts[at]] if at < len(self._amounts) else 0
-            possible = self._hosts[self._amounts[at - 1]] if at else (1 << len(free)) - 1
-            hosts = self._hosts[amount] = sure | set_of([i for i in members(possible ^ sure) if free[i] >= amount])
+            sure = self.hosts[self._amounts[at]] if at < len(self._amounts) else 0
+            possible = self.hosts[self._amounts[at - 1]] if at else (1 << len(free)) - 1
+            hosts = self.hosts[amount] = sure | set_of([i for i in members(possible ^ sure) if free[i] >= amount])
             self._amounts.insert(at, amount)
         return hosts
 
@@ -63,7 +64,7 @@ class _Stock:
         after = self.free[host] = before + amount
         low, high = bisect_right(self._amounts, before), bisect_right(self._amounts, after)
         if low != high:
-            bit, hosts = 1 << host, self._hosts
+            bit, hosts = 1 << host, self.hosts
             for passed in self._amounts[low:high] or self._amounts[high:low]:
                 hosts[passed] ^= bit
 
@@ -135,7 +136,7 @@ class Packer:
         """The one with the most free memory, or the least."""
         memory = self._stocks["memory"]
         if hosts.bit_count() > _MOST_COMPARED:
-            above = memory.at_least
+            above = memory.hosts.__getitem__
             if least:
                 step = bisect_left(_MEMORY_STEPS, True, key=lambda amount: hosts & above(amount) != hosts)
                 hosts &= ~above(_MEMORY_STEPS[step]) if step < len(_MEMORY_STEPS) else -1

@@ -299,7 +299,7 @@ def _resumed(vms: dict[str, tuple[VM, ...]], vm_id: str, host: str) -> dict[str,
     return changed
 
 
-class Fleet(Struct, frozen=True):
+class Fleet(Struct, frozen=True, dict=True):
     hosts: Mapping[str, Host]
     """In name order."""
     vms: Mapping[str, tuple[VM, ...]]
@@ -389,8 +389,12 @@ class Fleet(Struct, frozen=True):
             hosts, vms = dict(sorted(hosts.items())), dict(sorted(vms.items()))
         return replace(self, hosts=hosts, vms=vms)
 
-    def kinds(self) -> dict[Kind, VM]:
+    def kinds(self) -> Mapping[Kind, VM]:
         """Each kind of VM that needs cover, with one VM of that kind."""
+        return self._kinds
+
+    @cached_property
+    def _kinds(self) -> Mapping[Kind, VM]:
         return {
             vm.kind: vm
             for name, host in self.hosts.items()

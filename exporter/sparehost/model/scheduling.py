@@ -32,10 +32,11 @@ def as_scheduled(fleet: Fleet, given: NovaConfig | None = None) -> Fleet:
         is_same = not pinning and flavor.needs == {r: n for r, n in whole.needs.items() if r != "VCPU"}
         return None if is_same else whole
 
+    excluded = {vm.kind for host in hosts if host.excluded for vm in fleet.vms[host.name] if vm.kind}
     kinds: dict[Kind | None, Kind] = {
         kind: replace(kind, flavor=flavor)
-        for kind in {vm.kind: None for own in fleet.vms.values() for vm in own}
-        if kind and (flavor := completed(kind.flavor, deciding_properties(kind.image_properties)))
+        for kind in (*fleet.kinds(), *excluded)
+        if (flavor := completed(kind.flavor, kind.image_properties and deciding_properties(kind.image_properties)))
     }
     if kinds:
         vms = {

@@ -8,7 +8,6 @@ from sparehost.fit.links import Links
 from sparehost.model.hostset import members, set_of, union
 from sparehost.model.plan import Plan
 from sparehost.report.report import AfterDrains, Drain, HostVerdict, Migration
-from sparehost.verdict.caveats import vm_caveats
 from sparehost.verdict.cover import Cover, spares_by_source, tolerated_failures
 from sparehost.verdict.recovery import roles
 
@@ -80,8 +79,8 @@ class Drains:
         moved = {vm.id: host for spare in fitting for vm, host in self._schedule.drains[spare].moves}
         return sum(
             tallies[moved.get(vm, host)].protected > 0 and vm not in self._links.workloads[host].not_evacuable
-            for host, own in vm_caveats(self._links).items()
-            for vm in own
+            for host, workload in enumerate(self._links.workloads)
+            for vm in workload.caveats
         )
 
     def tolerances(self, cover: Cover, now: Mapping[str, int]) -> dict[str, int]:

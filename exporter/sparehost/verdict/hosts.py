@@ -16,7 +16,6 @@ from sparehost.model.units import MIB
 from sparehost.report.reasons import REASONS, Reason
 from sparehost.report.report import HostVerdict, Status
 from sparehost.text import counted, listed
-from sparehost.verdict.caveats import vm_caveats
 from sparehost.verdict.cover import Cover
 from sparehost.verdict.dropout import Dropouts, frozen
 from sparehost.verdict.pairs import Finding
@@ -88,7 +87,6 @@ class HostJudge:
         unchanged = (own for spare, own in cover.protects.items() if not has(links.answers.changed, spare))
         self._with_changed_spares_only = cover.protected & ~union(unchanged)
         self._evacuated = Counter(links.fleet.evacuated.values())
-        self._vm_caveats = vm_caveats(links)
         self._routing = self._routing_caveats() if context.enforced_by_cortex else {}
 
     def verdict(self, position: int) -> HostVerdict:
@@ -217,7 +215,7 @@ class HostJudge:
         return _Ruling(ceiling, frozen(host.zone, freeze.detail))
 
     def _with_caveats(self, position: int, at_risk: Sequence[VM]) -> int:
-        unchecked = self._vm_caveats.get(position)
+        unchecked = self._links.workloads[position].caveats
         return len(unchecked.keys() - {vm.id for vm in at_risk}) if unchecked else 0
 
     def _caveats(self, position: int, status: Status) -> tuple[str, ...]:
@@ -226,7 +224,7 @@ class HostJudge:
         caveats = set(self._routing.get(position, ()))
         if has(self._with_changed_spares_only, position):
             caveats.add(CHANGED_SPARE)
-        caveats.update(*self._vm_caveats.get(position, {}).values())
+        caveats.update(*self._links.workloads[position].caveats.values())
         if not self._context.enforced_by_cortex and self._relies_on_unheld_spare(position, status):
             caveats.add(UNHELD)
         return tuple(sorted(caveats))

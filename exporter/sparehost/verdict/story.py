@@ -10,7 +10,6 @@ from sparehost.report.details import HostDetail, Outcome, StepResult, VMDetail
 from sparehost.report.reasons import STEPS, Reason
 from sparehost.report.report import HostVerdict, PartitionReport, Recovery, Report, Spare, Status
 from sparehost.text import counted, listed
-from sparehost.verdict.caveats import vm_caveats
 from sparehost.verdict.judge import Judgement
 from sparehost.verdict.pairs import differences
 from sparehost.verdict.remedies import remedy
@@ -253,7 +252,7 @@ def _vms(judgement: Judgement, name: str, outlook: Outlook) -> tuple[VMDetail, .
     position = judgement.links.index.position[name]
     obstacles, caveats = (
         judgement.links.workloads[position].not_evacuable,
-        vm_caveats(judgement.links).get(position, {}),
+        judgement.links.workloads[position].caveats,
     )
     return tuple(
         VMDetail(

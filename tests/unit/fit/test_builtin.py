@@ -1,8 +1,12 @@
+import random
+
 import pytest
 
-from sparehost.fit.rules import satisfies
+from sparehost.fit.builtin import answer_by_rules
+from sparehost.fit.rules import Rules, satisfies
+from sparehost.model.hostset import has
 from sparehost.model.nova_config import AGGREGATE_FILTERS, DEFAULT_FILTERS
-from tests.support.fleets import host, vm
+from tests.support.fleets import as_fleet, host, numbered, vm
 from tests.support.planning import plan
 
 AGGREGATES = [
@@ -125,6 +129,64 @@ def test_a_need_in_a_file_is_heeded_as_in_nova(suited, vm_fields):
 def test_a_host_in_a_file_refuses_what_it_would_in_nova(closed, vm_fields):
     assert status({}, {}, vm_fields, count=2) == "protected"
     assert status({}, closed, vm_fields, count=2) == "unprotected"
+
+
+IMAGE_PROPERTIES = {
+    "os_distro": "windows",
+    "os_version": "11",
+    "os_type": "Linux",
+    "os_secure_boot": "required",
+    "vmware_ostype": "other",
+    "architecture": "arm64",
+    "hypervisor_type": "lxc",
+    "vm_mode": "xen",
+    "img_hv_type": "ch",
+    "img_hv_requested_version": ">=6.0",
+    "img_config_drive": "mandatory",
+    "disk_format": "qcow2",
+    "description": "Ours",
+    "hw_cpu_policy": "dedicated",
+    "hw_numa_nodes": "2",
+    "hw_disk_bus": "scsi",
+    "hw_mem_encryption": "true",
+    "trait:X": "required",
+    "trait:Y": "forbidden",
+}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_answers_for_a_whole_fleet_are_those_for_each_kind_on_each_host(seed):
+    rng = random.Random(seed)
+
+    def some(choices, most):
+        return rng.sample(list(choices), rng.randint(0, most))
+
+    metadata = {"os_distro": "ubuntu", "os_type": "linux", "img_config_drive": "optional", "disk": "ssd"}
+    metadata |= {"trait:X": "required", "instance_type": "other", "filter_tenant_id": "p1"}
+    aggregates = [{"name": name, "metadata": dict(some(metadata.items(), 2))} for name in ("x", "y", "z", "freepool")]
+    traits = ("X", "Y", "COMPUTE_IMAGE_TYPE_QCOW2", "COMPUTE_STORAGE_BUS_SCSI", "COMPUTE_SECURITY_UEFI_SECURE_BOOT")
+    specs = {"aggregate_instance_extra_specs:disk": "ssd", "trait:X": "required", "os_type": "linux", "quota:x": "1"}
+    names = numbered(12)
+    hosts = [
+        host(name, traits=some(traits, 4), aggregates=[own["name"] for own in some(aggregates, 2)])
+        | rng.choice([{}, {}, {"numaCells": 1}, {"architecture": "aarch64"}, {"hypervisorType": "CH"}])
+        for name in names
+    ]
+    vms = [
+        vm(name, specs=dict(some(specs.items(), 1)), imageProperties=dict(some(IMAGE_PROPERTIES.items(), 2)))
+        | {"id": f"vm{number}", "project": rng.choice(["p1", "p2"])}
+        for number, name in enumerate(3 * names)
+    ]
+    fleet = as_fleet({"aggregates": aggregates, "hosts": hosts, "vms": vms})
+    answers, rules = answer_by_rules(fleet), Rules(fleet)
+    for kind in fleet.kinds():
+        needs = rules.least_capacity(kind.flavor)
+        suited = [
+            not rules.objections(kind, own) and all(own.capacity.get(r, 0) >= n for r, n in needs.items())
+            for own in fleet.hosts.values()
+        ]
+        assert [has(answers.accepted[kind], i) for i in range(len(names))] == suited
+        assert answers.caveats.get(kind, ()) == rules.caveats(kind)
 
 
 def test_an_image_is_read_by_the_old_names_of_its_properties_too():

@@ -4,8 +4,9 @@ A capture of OpenStack adds the sections `nova` and `occupants`, and some keys o
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -242,9 +243,16 @@ class _VMReader:
     def read(self, documents: Sequence[Fields]) -> list[VM]:
         vms: list[VM] = []
         for document in documents:
-            for number, entry in enumerate(_entries(document)):
+            entries, unusual = _entries(document), []
+            # Each later step goes through the VMs host by host, which is faster if they lie like that in memory.
+            for number in _by_host(entries):
                 try:
-                    vms.append(self._vm(entry))
+                    vms.append(self._vm(entries[number]))
+                except (KeyError, RecursionError):
+                    unusual.append(number)
+            for number in sorted(unusual):
+                try:
+                    vms.append(self._vm(entries[number]))
                 except (KeyError, RecursionError):
                     vms.append(self._vm(self._checked(document.entry("vms", number))))
         ids = set(map(attrgetter("id"), vms))
@@ -312,6 +320,13 @@ def _entries(document: Fields) -> list[_VMEntry]:
         return msgspec.convert(document.items("vms"), list[_VMEntry])
     except msgspec.ValidationError:
         return [_checked_entry(entry) for entry in document.entries("vms")]
+
+
+def _by_host(entries: Sequence[_VMEntry]) -> Iterator[int]:
+    numbers: defaultdict[str, list[int]] = defaultdict(list)
+    for number, entry in enumerate(entries):
+        numbers[entry.host].append(number)
+    return chain.from_iterable(numbers.values())
 
 
 def _refuse_ids(documents: Sequence[Fields]) -> None:

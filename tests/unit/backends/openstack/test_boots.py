@@ -6,9 +6,9 @@ import pytest
 
 from sparehost.backends.openstack.inventory import ServiceOverlay
 from sparehost.backends.openstack.records import HOST
+from sparehost.fit.links import BOOTING
 from sparehost.model.fleet import FailHost
 from sparehost.model.vms import to_evacuate, total_needs
-from sparehost.verdict.caveats import BOOTING
 
 PASSING = [
     ("building", None),
