@@ -27,6 +27,8 @@ MOST_SITES = 24
 """The hosts on which one hole is worked out."""
 MOST_TRIES = 6
 """The holes for one short host that are tried in a scene."""
+MOST_ASSESSMENTS = 500
+"""Each try assesses every short host anew. After this many, the best hole so far is good enough."""
 DEPTH, MOST_BRANCHES, MOST_SCENES = 3, 150, 12_000
 MOST_PROOFS, REPACK_STEPS = 8, 2_000
 
@@ -50,22 +52,25 @@ def hopeless(scene: Scene) -> Iterator[int]:
     for host in members(scene.hosts & links.measured) if scene.short else ():
         packer.remove(own := scene.movable(host), host)
         movable += own
+    too_many: HostSet = 0  # The VMs of these are too many to search, and their sums have shown no shortage.
     for host in _patients(scene)[:MOST_PROOFS]:
         room, stuck = packer.reach(host), scene.short[host].stuck
         own = [vm for vm in links.vms_to_protect(host) if vm.id not in stuck and vm.kind in links.answers.accepted]
         # Only the VMs that compete for the same hosts matter, and another shortage must not be laid on this host.
         needed = union(packer.candidates(vm, room) for vm in own)
+        if has(too_many, host) and needed and not needed & ~too_many:
+            continue
         choices = {vm: packer.candidates(vm, room) for vm in own} | {
             vm: hosts
             for vm in movable
             # One that the scheduler would not put where it is may stay there all the same.
             if has(hosts := packer.candidates(vm, room), links.index.position[vm.host]) and hosts & needed
         }
-        if not all(choices.values()) or search(packer, choices, partial(_tightest, packer, room), REPACK_STEPS) == (
-            None,
-            True,
-        ):
+        place = partial(_tightest, packer, room)
+        if not all(choices.values()) or search(packer, choices, place, REPACK_STEPS) == (None, True):
             yield host
+        elif len(choices) > REPACK_STEPS:
+            too_many |= needed | 1 << host
 
 
 def _tightest(packer: Packer, hosts: HostSet, vm: VM, only: HostSet) -> int | None:
@@ -84,6 +89,8 @@ def _best_hole(scene: Scene) -> tuple[Scene, int] | None:
             break
         holes = [hole for hole in _holes(scene, patient, scene.short[patient]) if tuple(hole) not in tried]
         for hole in sorted(holes, key=len)[:MOST_TRIES]:
+            if best and len(tried) * len(scene.short) > MOST_ASSESSMENTS:
+                return best
             tried.add(tuple(hole))
             after = scene.in_turn(hole) or scene.relocated([vm for vm, _ in hole], tightest=True)
             if after and (gain := scene.unplaced - after.unplaced) and (gain / len(hole), gain) > best_yield:
