@@ -11,12 +11,13 @@ from tests.benchmarks.costs import Bench
 from tests.benchmarks.figures import Figure, print_table
 from tests.support import oracle
 from tests.support.advice_oracle import Cloud, actions_of, followed
+from tests.support.fleets import host
 from tests.support.random_fleets import private_cloud, with_anti_affinity
 
 REACHED = {"recovery": "recoverableVMs", "protection": "protectedVMs"}
 LEAST_SHARE = {"recovery": 1, "protection": 0.99}
 SIZES, SEEDS = (12, 24, 48, 96, 300), range(6)
-MOST_HOSTS_FOR_EACH_STEP = 48
+MOST_HOSTS_FOR_EACH_STEP = 12
 TIMED_HOSTS, ROUNDS, MOST_PLANS = 1_000, 3, 20
 
 
@@ -24,6 +25,17 @@ def cloud_of(size, seed, full=None):
     rng = random.Random(seed)
     full = full or (0.7, 0.85)[seed % 2]
     return with_anti_affinity(rng, private_cloud(rng, size, full, zones=1 if size < 40 else 3))
+
+
+def scattered_cloud(size):
+    """There is much room, but no host has enough of it for a large VM."""
+    rng, hosts, vms = random.Random(1), [host(f"compute-{number:04}", "1024Gi", 96) for number in range(size)], []
+    for entry in hosts:
+        free = 96
+        while (free := free - (vcpus := rng.choice((2, 4, 8)))) >= 0:
+            vms.append({"id": f"vm{len(vms):06}", "host": entry["name"], "flavor": f"c{vcpus}", "project": "p1"})
+    flavors = [{"name": f"c{vcpus}", "vcpus": vcpus, "memoryMB": vcpus * 2048} for vcpus in (2, 4, 8)]
+    return {"flavors": flavors, "hosts": hosts, "vms": vms}
 
 
 def outcome(document, goal):
@@ -53,6 +65,7 @@ def reach(sizes=SIZES, seeds=SEEDS):
 def cost():
     clouds = {f"a private cloud {full:.0%} full": cloud_of(TIMED_HOSTS, 1, full) for full in (0.7, 0.85, 0.95)}
     clouds["20 VMs on each"] = realistic_cloud(TIMED_HOSTS, empty_share=0)
+    clouds["nearly every host short"] = scattered_cloud(TIMED_HOSTS)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder))
         for label, document in clouds.items():

@@ -2,15 +2,16 @@
 
 import random
 from collections import Counter
-from itertools import cycle, islice
+from itertools import cycle, islice, repeat
 
 from tests.benchmarks.advice import REACHED
 from tests.benchmarks.figures import Figure, print_table
 from tests.benchmarks.solver import Problem
+from tests.support import oracle, room_oracle
 from tests.support.advice_oracle import Cloud, followed
 from tests.support.random_fleets import private_cloud
 
-CLOUDS, HOSTS, FULL = 40, (8, 12, 16), (0.7, 0.8, 0.85, 0.9)
+CLOUDS, HOSTS, FULL = 30, (8, 12, 16), (0.7, 0.8, 0.85, 0.9)
 MOST_TIMES = 1.25
 
 
@@ -29,17 +30,19 @@ def compared(document, goal):
     )
 
 
+def has_the_room(document):
+    """In sum, without its largest host. There are no GPUs, so the room is only scattered."""
+    memory = [oracle.memory_mb(entry) for entry in document["hosts"]]
+    needed = sum(room_oracle.needs(document, vm)["memory"] for vm in document["vms"])
+    return needed <= sum(memory) - max(memory) and not any(entry["traits"] for entry in document["hosts"])
+
+
 def clouds(goal):
-    """Only those that need advice. Most GPU hosts leave no choice but to buy, so every other cloud has none."""
+    """Only those that need advice. Most of them leave no choice but to buy, so every other one has the room."""
     rng = random.Random(0)
-    for gpus in cycle((True, False)):
-        while True:
-            document = private_cloud(rng, rng.choice(HOSTS), rng.choice(FULL), zones=1)
-            if gpus == any(entry["traits"] for entry in document["hosts"]) and (
-                Cloud(document).figures[REACHED[goal]] < len(document["vms"])
-            ):
-                yield document
-                break
+    every = (private_cloud(rng, rng.choice(HOSTS), rng.choice(FULL), zones=1) for _ in repeat(None))
+    for among in cycle((every, filter(has_the_room, every))):
+        yield next(own for own in among if Cloud(own).figures[REACHED[goal]] < len(own["vms"]))
 
 
 def figures(count=CLOUDS):

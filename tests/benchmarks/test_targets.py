@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.benchmarks import placement, recovery, steadiness
+from tests.benchmarks import advice, placement, recovery, steadiness
 from tests.benchmarks.explosions import check_soundness
 from tests.benchmarks.tangles import EXPLOSIVE, SETUPS, explosive_fleet
 from tests.support.planning import plan
@@ -18,6 +18,10 @@ def test_tangled_fleets_are_placed_nearly_as_well_as_can_be_and_never_worse_than
 
 def test_the_drains_protect_most_vms_of_full_private_clouds():
     assert recovery.protected_after_drains(cloud_count=4).met
+
+
+def test_the_advice_makes_private_clouds_safe_with_few_new_hosts():
+    assert not missed(advice.reach(sizes=(24, 96), seeds=range(2)))
 
 
 def test_without_a_cause_nothing_is_written_and_no_spare_moves():

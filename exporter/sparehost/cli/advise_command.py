@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -93,9 +94,10 @@ def advise(
         today = plan_once(settings, files)[0]
         named = headroom(today, flavors) if flavors else ()  # First, so that a misspelt flavor costs no search.
         with _interruptible() as interrupted:
-            advice = search(today, Wish(Goal(goal), models, buy=not no_new_hosts), _watcher(seconds, interrupted))
-            if not flavors and (with_room or advice.groups or advice.unfixed) and not interrupted.is_set():
-                named = headroom(today, go_on=lambda: not interrupted.is_set())
+            go_on = _watcher(seconds, interrupted)
+            advice = search(today, Wish(Goal(goal), models, buy=not no_new_hosts), go_on)
+            if not flavors and (with_room or advice.groups or advice.unfixed) and go_on(advice):
+                named = headroom(today, go_on=partial(go_on, advice))
         advice = replace(advice, headroom=named)
         notes = [*_down(today.report.total), *filter(None, [today.report.frozen]), *today.report.warnings]
     if as_json:

@@ -59,6 +59,12 @@ def test_migrations_that_help_only_together_are_one_group():
     assert advice["after"]["unplacedVMs"] == 0
 
 
+def test_the_room_for_a_second_large_vm_is_not_made_by_filling_that_of_the_first():
+    decoys = {f"x{number}": (250, 130) for number in range(7)}
+    advice = checked(fleet(big=(500, 240, 240), empty=(250,), y=(250, 35, 35, 35, 35), **decoys))
+    assert kinds(advice) == ["migrate"] * 4
+
+
 def test_room_is_made_for_a_host_that_is_down_and_its_vms_are_not_migrated():
     advice = checked(with_state(joined(SCATTERED, fleet(c=(256, 64))), "down", "big"))
     assert advice["groups"][0]["helps"] == ["big"]

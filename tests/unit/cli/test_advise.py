@@ -61,7 +61,7 @@ def test_bad_input_is_named(run, arguments, cause):
 
 def test_the_time_limit_gives_the_best_so_far(run):
     result = run(crowded("1", "2"), "advise", "--time-limit", "0")
-    assert result.code == 0 and "stopped early" in result.out
+    assert result.code == 0 and "stopped early" in result.out and "Room that is left" not in result.out
 
 
 def test_ctrl_c_at_the_first_line_of_progress_gives_the_best_so_far(run):
