@@ -20,6 +20,7 @@ def test_the_drains_protect_most_vms_of_full_private_clouds():
     assert recovery.protected_after_drains(cloud_count=4).met
 
 
+@pytest.mark.long
 def test_the_advice_makes_private_clouds_safe_with_few_new_hosts():
     assert not missed(advice.reach(sizes=(24, 96), seeds=range(2)))
 

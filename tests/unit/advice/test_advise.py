@@ -59,7 +59,8 @@ def test_migrations_that_help_only_together_are_one_group():
     assert advice["after"]["unplacedVMs"] == 0
 
 
-def test_the_room_for_a_second_large_vm_is_not_made_by_filling_that_of_the_first():
+def test_the_room_for_a_second_large_vm_is_not_made_by_filling_that_of_the_first(monkeypatch):
+    monkeypatch.setattr("sparehost.advice.holes.MOST_BRANCHES", 0)  # As in a cell too large to try every way.
     decoys = {f"x{number}": (250, 130) for number in range(7)}
     advice = checked(fleet(big=(500, 240, 240), empty=(250,), y=(250, 35, 35, 35, 35), **decoys))
     assert kinds(advice) == ["migrate"] * 4
