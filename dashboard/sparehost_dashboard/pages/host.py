@@ -85,9 +85,14 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
         _pair(reading, detail, view["to"].strip()),
         _spares(detail, snapshot, view, reading.now, calm) if about_spares else None,
         *(drain_card(reading, detail.verdict.partition, name) if detail.reservation else ()),
-        ui.card("History", ui.event_list(history, reading.now, with_hosts=False)),
+        ui.card("History", ui.event_list(history, reading.now, with_hosts=False), aside=_further_back(name)),
     ]
     return Page(name, sections)
+
+
+def _further_back(name: str) -> Component:
+    links = (html.A(f"All its {what}", href=url(what, host=name)) for what in ("incidents", "events"))
+    return html.Span(ui.joined(links, " · "))
 
 
 def _recovery(detail: HostDetail, stale: bool, about_spares: bool, *, harmed: bool) -> Component | None:

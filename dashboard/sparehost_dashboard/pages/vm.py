@@ -89,7 +89,7 @@ def _facts(story: VMStory) -> Component:
         Flavor=f"{vm.flavor} ({memory(vm.memory)}, {vm.vcpus} vCPUs)" if vm.flavor else "unknown",
         Priority=vm.priority if vm.protect else None,
     )
-    return ui.card("Facts", own)
+    return ui.card("Facts", own, aside=html.A("Its incidents", href=url("incidents", vm=vm.id)))
 
 
 def _without_a_story(reading: Reading, snapshot: Snapshot, wanted: str) -> Page:
