@@ -85,7 +85,7 @@ def advise(
         refuse_own_settings("leave out --exporter to try others")
         if models or flavors or no_new_hosts:
             raise InputError("--model, --no-new-hosts and --flavor need the inventory itself; leave out --exporter")
-        advice, notes = ask_for_advice(settings, Goal(goal), seconds)
+        advice, notes = _ask_exporter(settings, Goal(goal), seconds)
     else:
         from sparehost.advice.advise import Wish
         from sparehost.advice.advise import advise as search
@@ -109,7 +109,7 @@ def advise(
         print_advice(advice, notes, settings, show_all=show_all, with_room=with_room)
 
 
-def ask_for_advice(settings: Settings, goal: Goal, seconds: float) -> tuple[Advice, list[str]]:
+def _ask_exporter(settings: Settings, goal: Goal, seconds: float) -> tuple[Advice, list[str]]:
     from sparehost.client import ExporterClient, polled
 
     client = ExporterClient.of(settings)

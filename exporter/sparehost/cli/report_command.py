@@ -3,7 +3,6 @@
 import click
 
 from sparehost.cli import options
-from sparehost.cli.advise_command import OUT_OF_DATE, ask_for_advice
 from sparehost.cli.options import flagged_settings, with_settings
 from sparehost.cli.plan_commands import refuse_own_settings
 from sparehost.config.settings import Output, Settings
@@ -11,8 +10,9 @@ from sparehost.errors import ExporterError, InputError
 from sparehost.model.units import parse_duration
 from sparehost.reading.moments import parse_period
 from sparehost.report.activity import ExporterStatus
-from sparehost.report.advice import Advice, Goal
+from sparehost.report.advice import Goal
 from sparehost.report.incidents import IncidentList
+from sparehost.report.latest_advice import LatestAdvice
 
 _EVERY_INCIDENT = 1_000_000
 
@@ -48,7 +48,7 @@ def report(settings: Settings, *, since: str, until: str | None, goal: str, time
       sparehost report --exporter http://127.0.0.1:9760 --since 2026-03-01 --until 2026-04-01 --all
     """
     from sparehost.cli.weekly_report import Week, weekly_report
-    from sparehost.client import ExporterClient
+    from sparehost.client import ExporterClient, polled
 
     refuse_own_settings("leave it out")
     if "output" in flagged_settings() and settings.output is Output.JSON:
@@ -66,16 +66,18 @@ def report(settings: Settings, *, since: str, until: str | None, goal: str, time
 
     # A part that cannot be read leaves a warning in its place, and the other parts are still worth having.
     incidents: IncidentList | str
-    advice: Advice | str
     try:
         period = {"since": since} | ({"until": until} if until else {})
         incidents = client.get("incidents", IncidentList, vms="true", limit=_EVERY_INCIDENT, **period)
     except ExporterError as error:
         incidents = "this exporter is too old to record them" if error.status == 404 else str(error)
     try:
-        advice, notes = ask_for_advice(settings, Goal(goal), seconds)
+        # A busy cloud changes during every search. The report has no commands, so the first result will do.
+        advice = polled(
+            lambda: client.get("advice", LatestAdvice, goal=goal), lambda own: bool(own.advice or own.problem), seconds
+        )
     except ExporterError as error:
-        advice, notes = str(error), []
-    week = Week(status, start, end, incidents, advice, OUT_OF_DATE not in notes)
+        advice = LatestAdvice(problem="this exporter is too old to give advice" if error.status == 404 else str(error))
+    week = Week(status, start, end, incidents, advice)
     # Markdown is UTF-8, whatever the locale of a cron job says.
     click.echo(weekly_report(week, show_all=show_all).encode())

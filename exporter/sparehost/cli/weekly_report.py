@@ -12,6 +12,7 @@ from sparehost.report import advice_words, incident_words
 from sparehost.report.activity import ExporterStatus
 from sparehost.report.advice import Advice, Goal, Group, Set
 from sparehost.report.incidents import OUTCOMES, PROSPECTS, Incident, IncidentList, Outcome
+from sparehost.report.latest_advice import LatestAdvice
 from sparehost.report.report import Coverage, Status
 from sparehost.text import counted, listed, timestamp
 
@@ -25,9 +26,8 @@ class Week(NamedTuple):
     start: float
     end: float
     incidents: IncidentList | str
-    """Or why they could not be read. The same goes for the advice."""
-    advice: Advice | str
-    advice_is_current: bool
+    """Or why they could not be read."""
+    latest: LatestAdvice
 
 
 def weekly_report(week: Week, *, show_all: bool) -> str:
@@ -51,10 +51,10 @@ def weekly_report(week: Week, *, show_all: bool) -> str:
         _incidents(page, week, week.incidents)
     page.heading(2, "What to do next")
     page.items(_urgent(week))
-    if isinstance(week.advice, str):
-        page.warn(f"There is no advice: {week.advice}")
+    if week.latest.advice is None:
+        page.warn(f"There is no advice: {week.latest.problem or 'the search takes longer than --time-limit'}")
     else:
-        _advice(page, week, week.advice)
+        _advice(page, week.latest, week.latest.advice)
     return str(page)
 
 
@@ -185,9 +185,9 @@ def _urgent(week: Week) -> Iterator[str]:
         yield "First evacuate the hosts that are down. The dashboard's overview has the steps."
 
 
-def _advice(page: _Page, week: Week, advice: Advice) -> None:
-    if not week.advice_is_current:
-        page.warn("The cloud may have changed since this advice was worked out.")
+def _advice(page: _Page, latest: LatestAdvice, advice: Advice) -> None:
+    if not latest.current and latest.as_of:
+        page.say(f"This advice is from {_moment(latest.as_of)} UTC. The cloud may have changed since.")
     page.say(advice.summary, "" if advice.complete else advice_words.INCOMPLETE)
     steps, more = page.first(advice.groups, MOST_STEPS, "step")
     page.items((_step(group, advice) for group in steps), numbered=True)

@@ -80,8 +80,9 @@ def test_without_a_plan_it_still_lists_the_incidents_and_promises_nothing(rig):
 def test_old_figures_are_marked(run, rig):
     rig.inventory.fleet = None
     rig.advance(60)
-    page = lines(run("--time-limit", "1s"))
+    page = lines(run())
     assert page[1].startswith("Warning: The exporter's data is out of date.")
+    assert any(line.startswith("This advice is from ") for line in page)
 
 
 def test_an_exporter_without_incidents_or_advice_still_gives_coverage(run, monkeypatch):
