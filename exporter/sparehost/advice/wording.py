@@ -9,7 +9,7 @@ from sparehost.model.names import named, named_group
 from sparehost.model.policy import CoverKind
 from sparehost.model.vms import never_evacuated
 from sparehost.report.advice import Action, ActionCost, Add, Figures, Goal, Group, Migrate, Resume, Set, Unfixed
-from sparehost.report.advice_words import VERBS, cost
+from sparehost.report.advice_words import ASK_THE_OWNERS, VERBS, cost
 from sparehost.report.report import Report, Status
 from sparehost.text import counted, listed
 from sparehost.verdict.judge import Judgement
@@ -29,9 +29,7 @@ def summary_of_group(group: Group, fleet: Fleet, after: Report, draining: Collec
         )
     deeds = listed(list(_deeds(group.actions, after, draining)), most=len(group.actions))
     sentence = f"{deeds[:1].upper()}{deeds[1:]}. Then {listed(gains)}."
-    if group.cost.resumes:
-        sentence += " Ask the owners first."
-    return sentence
+    return f"{sentence} {ASK_THE_OWNERS}" if group.cost.resumes else sentence
 
 
 def _deeds(actions: Sequence[Action], after: Report, draining: Collection[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ INCOMPLETE = "The search was stopped early. These steps hold, but more may be ne
 IN_ORDER = "Do the steps in this order. Each one helps, even if you stop after it."
 NOT_VERIFIED = "Not verified: Cortex cannot be asked about a host that does not exist yet."
 HOLD_THEM = "A spare stays empty only while Cortex or `sparehost run --hold all` keeps new VMs off it."
+ASK_THE_OWNERS = "Ask the owners first."
 COLD = "It is stopped and stays so."
 VERBS = {
     VMState.PAUSED: "unpause",

@@ -87,6 +87,12 @@ def test_explain_gives_commands_only_if_no_other_step_must_come_first(run):
     assert "Do step 1 of `sparehost advise` first" in text and "openstack" not in text
 
 
+def test_explain_starts_with_the_hosts_own_paused_vm_and_says_whom_to_ask(run):
+    document = with_vms(simple("abcd"), *(vm(name, "-paused", state="paused") for name in "abcd"))
+    remedy = run(document, "explain", "d", "-o", "json").json()["remedy"]
+    assert remedy.startswith("Unpause vm-d-paused") and "Ask the owners first" in remedy
+
+
 def test_an_exporter_is_asked_and_old_advice_has_no_commands(tmp_path):
     asking = ("advise", "--exporter", "http://127.0.0.1:1", "--time-limit", "0")
     with closing(Advised(tmp_path, crowded())) as site, mock.patch.object(ExporterClient, "of", return_value=site):
