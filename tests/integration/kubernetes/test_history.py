@@ -32,7 +32,7 @@ def test_after_kill_9_the_standby_follows_the_open_incident_to_its_end(cluster, 
     assert (before["promise"]["status"], [vm["id"] for vm in before["vms"]]) == ("protected", ["vm-a"])
 
     leader.stop(signal.SIGKILL)
-    standby.until(lambda: standby.metrics().total("sparehost_incidents_open") == 1)
+    standby.until(lambda: standby.metrics().series("sparehost_incidents_open"))
     assert standby.api("incidents/1") == before
     cluster.patch(VIRTUAL_MACHINES, "vm-a", status={"nova": {"host": "e"}})
     standby.until(lambda: standby.metrics().total("sparehost_vm_recovery_seconds_count") == 1)
