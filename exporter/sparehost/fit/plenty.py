@@ -9,9 +9,11 @@ earlier VM that is two and a half times as large spoils at most three. The VM is
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer
@@ -24,8 +26,7 @@ MOST_SLOTS = _MULTIPLES[-1]
 """No more are counted on one host."""
 
 
-@dataclass(frozen=True, eq=False)
-class Shape:
+class Shape(Struct, frozen=True, eq=False, gc=False):
     """What many kinds of VM have in common, as far as room goes."""
 
     accepted: HostSet
@@ -33,7 +34,7 @@ class Shape:
     needs_more_than_sums: bool
 
 
-class Batch(NamedTuple):
+class Batch(Struct, gc=False):
     """The VMs of one host that have one shape."""
 
     shape: Shape
@@ -69,10 +70,10 @@ class Batches:
         return links.remember(cls, lambda: cls(links))
 
     def sort(self, vms: Iterable[VM], packer: Packer) -> Sequence[Batch]:
-        shapes, by_shape = self._shapes, defaultdict[Shape, list[VM]](list)
+        shapes, by_shape = self._shapes, defaultdict[Shape, tuple[VM, ...]](tuple)
         for vm in vms:
-            by_shape[shapes[vm.kind]].append(vm)
-        refusals, order = packer.pools.most_refusals, sorted(by_shape, key=_size, reverse=True)
+            by_shape[shapes[vm.kind]] += (vm,)
+        refusals, order = packer.pools.most_refusals, sorted(by_shape, key=attrgetter("flavor.size"), reverse=True)
         if not self._has_limits:
             return [Batch(shape, by_shape[shape], 0) for shape in order]
         return [Batch(s, by_shape[s], max([refusals(vm) for vm in by_shape[s] if vm.group], default=0)) for s in order]
@@ -82,10 +83,6 @@ class Batches:
         if host not in self._of_host:
             self._of_host[host] = self.sort(vms, packer)
         return self._of_host[host]
-
-
-def _size(shape: Shape) -> tuple[int, int]:
-    return shape.flavor.size
 
 
 class Split(NamedTuple):
@@ -130,8 +127,9 @@ class Plenty:
     def _scarce(self, batches: Sequence[Batch]) -> tuple[int, int]:
         """How many batches must be placed to know that all fit, and how many hosts the others can do without."""
         scarce, margin, placed = 0, self._size, 0
-        for number, (shape, vms, refusals) in enumerate(batches, 1):
-            count, unusable, placed = self._counts[shape], refusals + 1, placed + len(vms)
+        for number, batch in enumerate(batches, 1):
+            shape, unusable, placed = batch.shape, batch.refusals + 1, placed + len(batch.vms)
+            count = self._counts[shape]
             over = count - unusable - placed
             if over < count // 2 and count > unusable:
                 spoiled = sum([len(own.vms) * _spoils(own.shape.flavor, shape.flavor) for own in batches[:number]])
