@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 SOLVER := .venv/solver/.installed
-BENCH ?= targets advice advice_optimum cortex cluster healing whatif dashboard
+BENCH ?= targets uneven advice advice_optimum cortex cluster healing whatif dashboard
 
 .PHONY: demo test test-unit test-long lint format bench generate surface screenshot tools pins
 

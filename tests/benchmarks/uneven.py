@@ -1,5 +1,6 @@
 """`python -m tests.benchmarks uneven`: planning and noticing a failure on fleets that are not tidy."""
 
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -14,14 +15,25 @@ HOSTS, ROUNDS = 3_000, 5
 MOST_TIMES_TIDY, MOST_GROWTH, MOST_SECONDS = 3, 15, 2.0
 
 
+def is_at_rest(exporter):
+    def ticks():
+        return sum(map(int, Path(f"/proc/{exporter.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+
+    before = ticks()
+    time.sleep(3)
+    return ticks() - before < os.sysconf("SC_CLK_TCK") / 2
+
+
 def seconds_until_down(document):
     """In an exporter that has stored its plan. The time includes reading the changed file."""
     with tempfile.TemporaryDirectory() as name:
         fleet = write(Path(name) / "fleet.json", document)
         exporter = Service(Path(name) / "log", "run", "--fleet", fleet, "--state-dir", name)
         try:
-            exporter.ready().until(lambda: not exporter.api("hosts", reason="not-written"))
+            exporter.ready().until(lambda: is_at_rest(exporter))
+            assert not exporter.api("hosts", reason="not-written")
             host = next(name for name, v in exporter.api("hosts").items() if v["vms"] and v["status"] != "down")
+            exporter.until(lambda: is_at_rest(exporter))
             write(fleet, with_state(document, "down", host))
             started = time.perf_counter()
             exporter.until(lambda: exporter.api(f"hosts/{host}")["verdict"]["status"] == "down")

@@ -81,15 +81,15 @@ class Cliques:
 
 
 def _greedy_cover(neighbours: dict[int, HostSet]) -> list[list[int]]:
-    """Disjoint cliques, each grown from the least connected node that is left."""
-    left, cliques = set_of(neighbours), []
-    for seed in sorted(neighbours, key=lambda node: neighbours[node].bit_count()):
-        clique, candidates = [], left & 1 << seed
-        allowed = left
-        while candidates:
-            clique.append(node := first(candidates))
-            candidates = allowed = allowed & neighbours[node]
-        if clique:
-            cliques.append(clique)
-            left &= ~set_of(clique)
+    """Disjoint cliques. The least connected nodes choose first, and each joins the first clique that it fits."""
+    cliques: list[list[int]] = []
+    admitted: list[HostSet] = []
+    for node in sorted(neighbours, key=lambda node: neighbours[node].bit_count()):
+        bit = 1 << node
+        number = next((number for number, nodes in enumerate(admitted) if nodes & bit), len(cliques))
+        if number == len(cliques):
+            cliques.append([])
+            admitted.append(-1)
+        cliques[number].append(node)
+        admitted[number] &= neighbours[node]
     return cliques
