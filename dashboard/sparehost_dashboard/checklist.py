@@ -30,7 +30,7 @@ from sparehost_dashboard.words import agreeing, left_out
 _MOST_CHECKLISTS, _HOSTS_ON_A_PAGE = 2, 10
 _RUNBOOK = url("docs/runbooks/SparehostVMsOnDownHost.md")
 _WAY_BACK = url("docs/guides/back-to-normal.md")
-_DEMO = "In the demo, a simulated operator evacuates the host. These commands are what you would run on a real cloud."
+_DEMO = "These commands are for a real cloud. In the demo, a simulated operator acts, unless the host is excluded."
 
 
 def host_card(reading: Reading, snapshot: Snapshot, name: str) -> Component | None:
@@ -172,7 +172,9 @@ def _step(step: Step, stale: bool) -> Component:
 
 
 def _commands(reading: Reading) -> Commands:
-    return Commands.of(reading.status.command_line if reading.status else None)
+    """The demo's own settings would be of no use on a real cloud."""
+    status = reading.status
+    return Commands.of(status.command_line if status and not status.demo else None)
 
 
 def _vms_of(reading: Reading, outage: Outage) -> Sequence[VMDetail]:

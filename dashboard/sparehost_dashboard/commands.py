@@ -46,7 +46,7 @@ class Commands(NamedTuple):
         if line.in_pod:
             place = f"Run it in the exporter's pod {line.machine}, with `kubectl exec -it`."
         else:
-            place = f"Run it on {line.machine or 'the machine of the exporter'}"
+            place = f"Run it on the exporter's machine {line.machine or ''}".rstrip()
             place += f", as the user {line.user}." if line.user else "."
         unknown = listed([f"{word} with {_MEANINGS.get(word, 'its value')}" for word in line.placeholders])
         return f"{place} Replace {unknown}." if unknown else place

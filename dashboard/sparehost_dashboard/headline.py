@@ -45,9 +45,9 @@ def _down(snapshot: Snapshot, down: list[HostVerdict]) -> Headline:
     if not vms:
         fate = "sparehost would evacuate none"
     elif lost:
-        fate = f"{lost:,} of them would stay down" if vms > 1 else "that VM would stay down"
+        fate = f"{_of_them(lost, vms)} would stay down"
     elif unchecked:
-        fate = f"{unchecked:,} of them may not come back" if vms > 1 else "that VM may not come back"
+        fate = f"{_of_them(unchecked, vms)} may not come back"
     else:
         where = "on a spare" if not stranded else "if you evacuate" if any(v.landing for v in down) else "in free room"
         fate = f"{agreeing(vms, 'that VM', 'all of them')} can come back {where}"
@@ -137,6 +137,10 @@ def _empty_and_down(snapshot: Snapshot, also: str = "") -> str:
     hosts = snapshot.hosts.items()
     names = [name for name, v in hosts if v.is_down and not has_vms_down(v) and name not in snapshot.maintenance]
     return f"{listed(names, 2)} {agreeing(len(names), 'is', 'are')} {also}down, with no VMs." if names else ""
+
+
+def _of_them(part: int, vms: int) -> str:
+    return agreeing(vms, "that VM", "they") if part == vms else f"{part:,} of them"
 
 
 def _their_host(vms: int) -> str:

@@ -40,6 +40,7 @@ _GROUPS = (
     Group("Troubleshooting", {"troubleshooting": "Reasons and symptoms", "docs": "Runbooks and guides"}),
 )
 PAGES = tuple(path for group in _GROUPS for path in group.pages)
+DETAILS = tuple(path for group in _GROUPS for path in group.details)
 
 
 def group_links(page: str) -> list[Component]:

@@ -6,7 +6,6 @@ from dash import html
 
 from sparehost.report.reasons import REASONS, Reason
 from sparehost.report.report import HostVerdict, Recovery, Status
-from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Snapshot
 from sparehost_dashboard.widgets import Content
 
@@ -14,10 +13,6 @@ ABOUT_VMS = (Reason.HOST_DATA_MISSING, Reason.VM_REJECTED, Reason.VM_HAS_NO_TARG
 """The reasons that keep a VM down with or without spares."""
 NO_SPARES_WANTED = "No spares are wanted, because the ratio and the minimum are both 0."
 RECOVERING = "Masakari is recovering {} now. Wait for that, and then check where the VMs run."
-_NOTHING_TO_EVACUATE = "Repair the host. Its VMs have `protect: false`, so sparehost evacuates none of them."
-_STUCK_ON_A_DOWN_HOST = (
-    "Some VMs need a repair of the host, or an option of `sparehost evacuate`. Open the host to see."
-)
 
 _FOR_RECOVERY: dict[Recovery | None, str] = {
     Recovery.SHORT: "Open the host to see what each VM lacks, and how to fix that.",
@@ -26,8 +21,6 @@ _FOR_RECOVERY: dict[Recovery | None, str] = {
 
 
 def for_recovery(verdict: HostVerdict) -> str:
-    if verdict.status is Status.DOWN and verdict.reason is Reason.VM_NOT_EVACUABLE:
-        return _STUCK_ON_A_DOWN_HOST
     if verdict.reason and verdict.reason in ABOUT_VMS:
         return REASONS[verdict.reason].remedy
     return _FOR_RECOVERY.get(verdict.recovery, "")
@@ -40,33 +33,14 @@ def for_spare(verdict: HostVerdict) -> str:
 
 
 def for_group(verdict: HostVerdict, wants_spares: bool) -> str:
-    if verdict.status is Status.DOWN and not verdict.vms:
-        return _NOTHING_TO_EVACUATE
-    if verdict.status is Status.DOWN:
-        return f"Make sure that the host is fenced, then evacuate it. {for_recovery(verdict)}"
     if wants_spares and verdict.reason not in ABOUT_VMS and (advice := for_spare(verdict)):
         return f"{for_recovery(verdict)} For a spare: {advice}"
     return for_recovery(verdict)
 
 
-def for_down(name: str, verdict: HostVerdict, own_advice: str | None) -> list[Content]:
-    """`own_advice` is the exporter's for this host."""
-    if not verdict.vms:
-        return ui.advice(_NOTHING_TO_EVACUATE)
-    if own_advice:
-        some_fit = not verdict.landing and len(verdict.unplaced_vms) < verdict.vms
-        return [*ui.advice(own_advice), *([" ", into_free_room(name), " moves those that fit."] if some_fit else ())]
-    how = [f"evacuate its VMs onto {verdict.landing}"] if verdict.landing else ["run ", into_free_room(name)]
-    return ["Make sure that the host is fenced, then ", *how, ". ", *ui.advice(for_recovery(verdict))]
-
-
 def is_left_to_masakari(snapshot: Snapshot, name: str) -> bool:
     host = snapshot.masakari.hosts.get(name) if snapshot.masakari else None
     return host is not None and host.recovering and snapshot.hosts[name].status is Status.DOWN
-
-
-def into_free_room(name: str) -> Content:
-    return command("evacuate", name, "--without-spare")
 
 
 def command(verb: str, host: str, flag: str) -> Content:

@@ -11,7 +11,7 @@ from sparehost.report.details import Answer, HostDetail, LinkDetail, Match, Outc
 from sparehost.report.reasons import REASONS
 from sparehost.report.report import HostVerdict, Recovery, Status
 from sparehost.text import counted, listed
-from sparehost_dashboard import maintenance, remedies, risks, tones
+from sparehost_dashboard import checklist, maintenance, remedies, risks, tones
 from sparehost_dashboard import widgets as ui
 from sparehost_dashboard.feed import Reading, Snapshot
 from sparehost_dashboard.names import project_link, vm_link
@@ -51,30 +51,31 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     about_spares = snapshot.wants_spares or bool(detail.spares or detail.reservation)
     # That an emptied host is in no partition meanwhile needs no advice.
     resting = name in snapshot.maintenance and detail.verdict.status is Status.IDLE
+    # The five steps of a host that is down matter only if they tell why its VMs have no spare.
+    is_down = detail.verdict.is_down
+    with_steps = about_spares and not resting and (not is_down or bool(detail.verdict.vms and detail.verdict.reason))
+    to_do = checklist.host_card(reading, snapshot, name)
+    # The checklist says it all, except how to make room for VMs that would stay down.
+    is_covered = to_do and is_down and (not detail.verdict.unplaced_vms or remedies.is_left_to_masakari(snapshot, name))
     calm = "calm" if tones.of_host(detail.verdict) in (Recovery.ROOM, Status.IDLE) else ""
     status = ui.badge(detail.verdict) if about_spares or detail.verdict.status not in tones.LACKING_SPARE else None
     away = ui.tag("in maintenance") if name in snapshot.maintenance else None
-    lead = (
-        None
-        if detail.recovery_headline or detail.verdict.is_down
-        else ui.advice(as_known(detail.headline, reading.stale))
-    )
+    lead = None if detail.recovery_headline or is_down else ui.advice(as_known(detail.headline, reading.stale))
     steps = html.Ol([_step(step, detail) for step in detail.steps], className="way")
     in_graph = url("graph", host=name)
-    what_if = None if detail.verdict.is_down else ui.button("What if it fails?", url("what-if", fail=name))
+    what_if = None if is_down else ui.button("What if it fails?", url("what-if", fail=name))
     links = [what_if, ui.button("Show in the graph", in_graph)]
     history = reading.recent("events", list[Event], host=name, limit=_MOST_EVENTS)
     sections = [
         ui.heading([name, status, away], lead, above="Host", aside=html.Div(links, className="controls")),
         _recovery(detail, reading.stale, about_spares, harmed=name in risks.harmed_by_masakari(snapshot)),
+        to_do,
         maintenance.host_card(reading, snapshot, name),
-        None
-        if resting
-        else _action(reading, detail, about_spares, recovering=remedies.is_left_to_masakari(snapshot, name)),
+        None if resting or is_covered else _action(reading, detail, about_spares),
         masakari.host_card(detail, reading.stale),
         _vms(detail, view, about_spares),
-        ui.card("The five steps to a spare", steps, kind=f"wide {calm}") if about_spares and not resting else None,
-        _facts(detail, reading.now, about_spares and not resting),
+        ui.card("The five steps to a spare", steps, kind=f"wide {calm}") if with_steps else None,
+        _facts(detail, reading.now, about_spares, kind="narrow" if with_steps else ""),
         _rules(detail),
         _domain(detail, reading.stale),
         ui.card(
@@ -115,16 +116,12 @@ def _recovery(detail: HostDetail, stale: bool, about_spares: bool, *, harmed: bo
     return ui.verdict_box(tone, title, verdict.recovery_evidence, detail.room_warning, spare)
 
 
-def _action(reading: Reading, detail: HostDetail, about_spares: bool, *, recovering: bool) -> Component | None:
+def _action(reading: Reading, detail: HostDetail, about_spares: bool) -> Component | None:
     verdict, reason = detail.verdict, risks.relevant_reason(detail.verdict, about_spares)
     blocking = [vm for vm in detail.vms if vm.blocking and reason]
     parts: list[Content] = []
     if detail.remedy:
         parts += [html.P(ui.advice(detail.remedy), className="remedy"), commands_for(reading, detail)]
-    if recovering:
-        parts = [html.P(remedies.RECOVERING.format("it"), className="remedy")]
-    elif verdict.status is Status.DOWN and not verdict.landing and any(vm.destination for vm in detail.vms):
-        parts.append(html.P([remedies.into_free_room(detail.name), " sends each VM to the host that is named below."]))
     if blocking:
         parts += [html.H3("Blocking VMs"), _vm_table(blocking[:_MOST_BLOCKING], kind="blocking")]
     if len(blocking) > _MOST_BLOCKING:
@@ -137,9 +134,8 @@ def _action(reading: Reading, detail: HostDetail, about_spares: bool, *, recover
         return ui.card("Caveats", *parts, kind=f"problem {Status.PARTIAL}")
     more = reason and html.A("More on this reason", href=url("troubleshooting", reason=reason))
     tone = tones.of_host(verdict)
-    return ui.card(
-        "To protect it" if tone is Recovery.ROOM else "What to do", *parts, aside=more, kind=f"problem {tone}"
-    )
+    title = "For the VMs that would stay down" if verdict.is_down and verdict.unplaced_vms else "What to do"
+    return ui.card("To protect it" if tone is Recovery.ROOM else title, *parts, aside=more, kind=f"problem {tone}")
 
 
 def _step(step: StepResult, detail: HostDetail) -> Component:
@@ -156,7 +152,7 @@ def _step(step: StepResult, detail: HostDetail) -> Component:
     return html.Li(body, className=step.outcome.value)
 
 
-def _facts(detail: HostDetail, now: float, about_spares: bool) -> Component:
+def _facts(detail: HostDetail, now: float, about_spares: bool, *, kind: str) -> Component:
     verdict = detail.verdict
     own = ui.facts(
         State=[_state(verdict), html.P(FLAPPING, className="alarm") if detail.flapping else None],
@@ -167,6 +163,7 @@ def _facts(detail: HostDetail, now: float, about_spares: bool) -> Component:
         Evacuate_to=verdict.landing and ui.host_link(verdict.landing),
         Not_protected=about_spares
         and verdict.vms
+        and verdict.status is not Status.EXCLUDED
         and f"{risks.Entry(detail.name, verdict).vms_at_risk:,} of {counted(verdict.vms, 'VM')}",
         Not_checked=verdict.caveat_vms and f"Some needs of {counted(verdict.caveat_vms, 'protected VM')}",
         Not_counted=verdict.ignored_vms and left_out(verdict.ignored_vms),
@@ -176,7 +173,7 @@ def _facts(detail: HostDetail, now: float, about_spares: bool) -> Component:
         Traits=_folded(list(detail.traits)),
         Labels=_folded([f"{key}={value}" for key, value in detail.labels.items()]),
     )
-    return ui.card("Facts", own, kind="narrow" if about_spares else "")
+    return ui.card("Facts", own, kind=kind)
 
 
 def _state(verdict: HostVerdict) -> str:
@@ -287,7 +284,7 @@ def _fate(vm: VMDetail, said: set[str]) -> list[Content]:
     notes = [f"Obstacle: {vm.obstacle}"] if vm.obstacle and not vm.unplaced else []
     notes += dict.fromkeys("A caveat as above." if caveat in said else f"Caveat: {caveat}" for caveat in vm.caveats)
     said.update(vm.caveats)
-    return [html.P(ui.vm_fate(vm.destination, vm.unplaced, vm.unchecked)), *map(ui.soft, notes)]
+    return [html.P(ui.vm_fate(vm.destination, vm.unplaced, vm.unchecked) or "not checked"), *map(ui.soft, notes)]
 
 
 def search(reading: Reading, snapshot: Snapshot, view: View) -> Page:

@@ -84,6 +84,8 @@ class DemoCloud:
             progress = {drain.spare: self._drain(drain, stored) for drain in drains}
             self._inbox.news = replace(self._inbox.news, failed=failed, progress=progress)
         for name, landing in down.items():
+            if self._ticks_down[name] > TICKS_BEFORE_EVACUATION * 2 // 3:
+                self._force_down(name)
             if self._ticks_down[name] <= TICKS_BEFORE_EVACUATION or self._fleet.hosts[name].state is not HostState.DOWN:
                 continue
             if landing is None:
@@ -96,9 +98,16 @@ class DemoCloud:
     def _build(self) -> Fleet:
         return replace(Fleet.of(self._layout.hosts.values(), self._layout.vms.values(), GROUPS), project_names=PROJECTS)
 
+    def _force_down(self, host: str) -> None:
+        with self._lock:
+            if self._layout.hosts[host].forced_down is False:
+                with self.changing() as layout:
+                    layout.hosts[host] = replace(layout.hosts[host], forced_down=True)
+
     def _put(self, host: str, state: HostState) -> None:
         with self.changing() as layout:
-            layout.hosts[host] = replace(layout.hosts[host], state=state)
+            forced_down = False if state is HostState.DOWN else None
+            layout.hosts[host] = replace(layout.hosts[host], state=state, forced_down=forced_down)
 
     def _flap_on(self) -> None:
         for host, states in self._flapping.items():

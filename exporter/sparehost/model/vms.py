@@ -38,6 +38,9 @@ _NOT_MIGRATABLE = {
 }
 # A boot ends by itself, unless its host goes down. Then the VM has `Obstacle.BUILDING`.
 _NOT_EVACUABLE = {**_NOT_MIGRATABLE, VMState.PAUSED: "paused", VMState.UNKNOWN: "state unknown"}
+_HARD_AFFINITY, _VTPM = "hard affinity", "vTPM"
+LASTING_OBSTACLES = frozenset({_HARD_AFFINITY, _VTPM, Obstacle.SHARE.value, Obstacle.ACCELERATOR_PORT.value})
+"""They come from how the owner has built the VM, so neither waiting nor an operator ends them."""
 
 
 def not_migratable(vms: Sequence[VM], groups: Mapping[str, ServerGroup]) -> dict[str, str]:
@@ -92,11 +95,11 @@ def _obstacles(vms: Sequence[VM], groups: Mapping[str, ServerGroup], by_state: M
         if vm.state in by_state:
             obstacles[vm.id] = by_state[vm.state]
         elif vm.group is not None and groups[vm.group].policy is GroupPolicy.AFFINITY:
-            obstacles[vm.id] = "hard affinity"
+            obstacles[vm.id] = _HARD_AFFINITY
         elif (kind := vm.kind) and (
             kind.flavor.has_vtpm or (kind.image_properties and _has_vtpm(kind.image_properties))
         ):
-            obstacles[vm.id] = "vTPM"
+            obstacles[vm.id] = _VTPM
     return obstacles
 
 

@@ -1,12 +1,12 @@
 """What to do for one host: first what keeps its VMs from staying down, then what gives it a spare."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sparehost.model.fleet import VM, HostState, Obstacle, VMState
 from sparehost.model.names import listed_vms
 from sparehost.model.policy import CoverKind
-from sparehost.model.vms import never_evacuated
+from sparehost.model.vms import LASTING_OBSTACLES, never_evacuated
 from sparehost.report.reasons import REASONS, TO_PROTECTION, Reason
 from sparehost.report.report import Drain, HostVerdict, Status
 from sparehost.verdict.judge import Judgement
@@ -34,7 +34,8 @@ def _for_unplaced_vms(judgement: Judgement, name: str) -> Iterator[str]:
     links, verdict = judgement.links, judgement.report.hosts[name]
     position, unplaced = links.index.position[name], set(verdict.unplaced_vms)
     others = links.within_reach(links.hosts[position]) & links.targets & ~(1 << position)
-    stuck = never_evacuated(links.vms_to_protect(position), links.fleet.groups).keys() & unplaced
+    obstacles = never_evacuated(links.vms_to_protect(position), links.fleet.groups)
+    stuck = obstacles.keys() & unplaced
     left = [vm for vm in links.own_vms(position) if vm.id in unplaced and vm.id not in stuck]
     crowded_out = [vm for vm in left if vm.kind and links.answers.accepted.get(vm.kind, 0) & others]
     if crowded_out:
@@ -45,10 +46,10 @@ def _for_unplaced_vms(judgement: Judgement, name: str) -> Iterator[str]:
         )
     if len(left) > len(crowded_out):
         yield REASONS[Reason.VM_HAS_NO_TARGET].remedy
-    yield from _for_stuck_vms([vm for vm in links.own_vms(position) if vm.id in stuck], name, verdict)
+    yield from _for_stuck_vms([vm for vm in links.own_vms(position) if vm.id in stuck], obstacles, name, verdict)
 
 
-def _for_stuck_vms(vms: Sequence[VM], host: str, verdict: HostVerdict) -> Iterator[str]:
+def _for_stuck_vms(vms: Sequence[VM], obstacles: Mapping[str, str], host: str, verdict: HostVerdict) -> Iterator[str]:
     """On a host that is down, a VM can be neither resumed nor stopped."""
     down = verdict.status is Status.DOWN
     local = [vm for vm in vms if Obstacle.LOCAL_DISKS in vm.obstacles]
@@ -63,8 +64,13 @@ def _for_stuck_vms(vms: Sequence[VM], host: str, verdict: HostVerdict) -> Iterat
     elif local:
         yield f"Move the data of {listed_vms(local)} onto volumes, or give such VMs `protect: false` in `vmRules`."
     if others := [vm for vm in vms if vm not in (*local, *paused)]:
-        wait = f"Nova cannot move {listed_vms(others)} while the host is down. Repair it, and tell the owners."
-        yield wait if down else REASONS[Reason.VM_NOT_EVACUABLE].remedy
+        if down:
+            yield f"Nova cannot move {listed_vms(others)} while the host is down. Repair it, and tell the owners."
+        elif all(obstacles[vm.id] in LASTING_OBSTACLES for vm in others):
+            yield f"No spare and no free room can help {listed_vms(others)}. Tell the owners."
+            yield "To stop counting such VMs, give them `protect: false` in `vmRules`."
+        else:
+            yield REASONS[Reason.VM_NOT_EVACUABLE].remedy
 
 
 def _for_a_spare(verdict: HostVerdict, drain: Drain | None, cover: CoverKind) -> str | None:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import secrets
 
 import pytest
 from playwright.sync_api import expect
@@ -9,15 +10,22 @@ from playwright.sync_api import expect
 from sparehost.client import ExporterClient
 from sparehost.report.activity import Fault, FaultKind
 from tests.support.browser import Visitor
-from tests.support.fleets import simple, with_state, write
+from tests.support.fleets import simple, vm, with_state, write
 from tests.support.services import dashboard_of, run_arguments, settled, start_demo
 
 pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    service = start_demo(tmp_path_factory.mktemp("demo"))
+def token_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("token") / "token"
+    path.write_text(secrets.token_urlsafe())
+    return path
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, token_file):
+    service = start_demo(tmp_path_factory.mktemp("demo"), "--api-token-file", token_file)
     yield service.ready()
     service.stop()
 
@@ -29,8 +37,8 @@ def visitor(browser, demo):
 
 
 @pytest.fixture
-def fail(demo):
-    client, failed = ExporterClient(demo.url), []
+def fail(demo, token_file):
+    client, failed = ExporterClient(demo.url, token_file), []
 
     def fail_host(name):
         client.inject(Fault(kind=FaultKind.FAIL_HOST, host=name))
@@ -50,6 +58,9 @@ def test_an_excluded_host_is_named_as_down_with_an_event(visitor, fail):
     expect(page.locator("h1")).to_contain_text("1 host is down with 10 VMs")
     expect(page.locator(".urgent h2")).to_contain_text("az3-lab-01 is down")
     expect(page.locator(".events li", has_text="az3-lab-01").first).to_contain_text("down")
+    page.locator(".urgent h2").get_by_role("link").click()
+    expect(page.locator(".eyebrow")).to_have_text("Host")
+    expect(page.locator(".checklist")).to_contain_text("sparehost evacuate az3-lab-01 --without-spare")
 
 
 def test_a_dead_spare_is_down_on_every_page(visitor, fail, demo):
@@ -60,6 +71,20 @@ def test_a_dead_spare_is_down_on_every_page(visitor, fail, demo):
         page = visitor.open(path)
         expect(page.locator(":is(h1, tr)", has_text="az3-gen-21").locator(".badge").first).to_have_text("down")
         expect(page.locator("main")).not_to_contain_text(re.compile("nothing is at risk|give it the size", re.I))
+
+
+def test_a_dead_host_that_has_been_evacuated_stays_down_and_tells_what_happened(browser, start, tmp_path):
+    exporter = settled(start(*run_arguments(tmp_path, fleet := simple("ab", "c"), "1s")))
+    write(tmp_path / "fleet.json", fleet := with_state(fleet, "down", "a"))
+    with Visitor(browser, start("dashboard", "--exporter", exporter.url).url) as visitor:
+        page = visitor.open("host?name=a")
+        expect(page.locator(".next")).to_contain_text("Power the host off")
+        write(tmp_path / "fleet.json", fleet | {"vms": [vm("a") | {"host": "c"}, vm("b")]})
+        expect(page.locator(".next")).to_contain_text("Repair the host")
+        assert exporter.status_of("a") == "idle"
+        expect(page.locator("h1 .badge")).to_have_text("down")
+        for path in ("host?name=a", ""):
+            expect(visitor.open(path).locator(".checklist")).to_contain_text("It failed with 1 VM: 1 running again.")
 
 
 def test_a_failure_is_not_pushed_out_of_the_events_by_its_neighbours(browser, start, tmp_path):

@@ -139,7 +139,11 @@ def test_explain_does_not_promise_a_place_that_could_not_be_checked(run):
 
 @pytest.mark.parametrize(
     ("extra", "advice"),
-    [({"state": "paused"}, "Resume or stop the VM"), ({"needs": ["CUSTOM_X"]}, "Add or enable a second")],
+    [
+        ({"state": "paused"}, "Resume or stop the VM"),
+        ({"needs": ["CUSTOM_X"]}, "Add or enable a second"),
+        ({"specs": {"hw:tpm_version": "2.0"}}, "No spare and no free room can help"),
+    ],
 )
 def test_room_is_not_the_remedy_for_a_vm_that_room_would_not_help(run, no_advice, extra, advice):
     remedy = run(with_vms(simple("ab"), vm("a", "2", **extra)), "explain", "a", *NO_SPARES, "-o", "json").json()[

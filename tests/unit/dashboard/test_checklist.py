@@ -74,6 +74,19 @@ def test_each_step_is_ticked_when_it_is_seen_and_powering_off_never_is(site):
     assert host_card(reading, reading.snapshot, "a") is None
 
 
+def test_the_page_of_a_down_host_has_the_checklist_and_no_second_advice(site):
+    site.show(FLEET)
+    page = plainly(site.show(with_state(FLEET, "down", "a")), "host?name=a")
+    assert "Power the host off" in page and "sparehost evacuate a" in page
+    assert "fenced" not in page and "five steps" not in page
+
+
+def test_the_page_of_a_down_host_says_how_to_make_room(site):
+    site.show(fleet := with_vms(simple("ab"), vm("a", "-big", memory_mb=700_000), vm("b", "-big", memory_mb=700_000)))
+    page = plainly(site.show(with_state(fleet, "down", "a")), "host?name=a")
+    assert "Power the host off" in page and "Make room for" in page.partition("For the VMs that would stay down")[2]
+
+
 def test_an_inventory_that_does_not_tell_of_forcing_down_ticks_nothing(site):
     site.show(FLEET)
     assert "Force it down in Nova sparehost cannot see this" in plainly(site.show(with_state(FLEET, "down", "a")), "")
@@ -101,6 +114,7 @@ def test_an_excluded_host_is_named_as_down_and_is_evacuated_without_a_spare(site
     assert commands(reading)[-1].startswith("sparehost evacuate a --without-spare")
     for link in ("unprotected", "unprotected?status=down"):
         assert "Down, and excluded" in plainly(reading, link)
+    assert "Not protected 0" not in plainly(reading, "host?name=a")
 
 
 def test_a_host_whose_vms_would_lose_their_disks_is_repaired_first(site):

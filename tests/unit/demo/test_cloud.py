@@ -85,7 +85,9 @@ def test_a_failed_host_gets_a_landing_and_can_recover(demo):
 def test_a_host_that_stays_down_is_evacuated_onto_its_spare(demo):
     demo.inject(FaultKind.FAIL_HOST, "az1-hana-01")
     landing, vms = demo.report.hosts["az1-hana-01"].landing, demo.cloud.snapshot().vms["az1-hana-01"]
+    assert demo.report.hosts["az1-hana-01"].forced_down is False
     demo.live(TICKS_BEFORE_EVACUATION + 5)
+    assert demo.report.hosts["az1-hana-01"].forced_down
     assert {vm.id for vm in demo.cloud.snapshot().vms[landing]} == {vm.id for vm in vms}
     assert demo.report.hosts["az1-hana-01"].vms == 0
 
