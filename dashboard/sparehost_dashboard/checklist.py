@@ -135,7 +135,7 @@ def _list(
             [
                 [ui.host_link(outage.host), html.P(ui.badge(verdict)) if not outage.is_urgent else None],
                 what_happened(outage, snapshot, reading.now),
-                verdict.landing and ui.host_link(verdict.landing),
+                ui.host_link(verdict.landing) if verdict.landing else "none" if has_vms_down(verdict) else None,
                 due and html.A(due.title, href=url("host", name=outage.host)),
                 incident and html.A(ui.ago(reading.now, incident.opened_at), href=url("incident", id=incident.id)),
             ]

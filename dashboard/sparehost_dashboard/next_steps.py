@@ -81,7 +81,7 @@ def steps_for_many(plain: Sequence[Outage], commands: Commands) -> list[Step]:
     if unforced:
         progress = Progress.OPEN if all(o.verdict.forced_down is False for o in unforced) else Progress.UNSEEN
         command = commands.set_service("--down", [outage.host for outage in unforced])
-        force = Step(force.title, progress, [f"Leave out each host that you have not seen off. {_ADMIN}"], command)
+        force = Step(force.title, progress, [f"Leave out each host that may still have power. {_ADMIN}"], command)
     # A host without a spare must not take the room that is meant for another.
     order = sorted(plain, key=lambda outage: outage.verdict.landing is None)
     command = commands.evacuate([o.host for o in order], without_spare=order[-1].verdict.landing is None)

@@ -56,7 +56,8 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     with_steps = about_spares and not resting and (not is_down or bool(detail.verdict.vms and detail.verdict.reason))
     to_do = checklist.host_card(reading, snapshot, name)
     # The checklist says it all, except how to make room for VMs that would stay down.
-    is_covered = to_do and is_down and (not detail.verdict.unplaced_vms or remedies.is_left_to_masakari(snapshot, name))
+    lacks_room = any(vm.unplaced and not vm.obstacle for vm in detail.vms)
+    is_covered = to_do and is_down and (not lacks_room or remedies.is_left_to_masakari(snapshot, name))
     calm = "calm" if tones.of_host(detail.verdict) in (Recovery.ROOM, Status.IDLE) else ""
     status = ui.badge(detail.verdict) if about_spares or detail.verdict.status not in tones.LACKING_SPARE else None
     away = ui.tag("in maintenance") if name in snapshot.maintenance else None

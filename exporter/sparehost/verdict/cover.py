@@ -153,7 +153,9 @@ class Cover:
         if has(self.ready, target):
             return None
         if vms := links.fleet.vms[name]:
-            evidence = f"The spare {name} still runs {counted(len(vms), 'VM')} ({listed_vms(vms)})."
+            # The first few of many names would tell nothing, and fill the page.
+            which = f" ({listed_vms(vms)})" if len(vms) <= 3 else ""
+            evidence = f"The spare {name} still runs {counted(len(vms), 'VM')}{which}."
             evidence += f" It has been waiting{since}." if since else ""
             evidence += f" {self._drain_progress[name]}" if name in self._drain_progress else ""
             return _Wait(_about(due, Reason.SPARE_NOT_EMPTY, evidence), sources & self._takes(target))

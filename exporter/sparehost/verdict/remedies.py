@@ -23,9 +23,10 @@ def remedy(judgement: Judgement, name: str, drain: Drain | None, *, seeks_spare:
         where = f"onto {verdict.landing}" if verdict.landing else "into the free room of other hosts"
         advice.append(f"Make sure that the host is fenced, then evacuate its VMs {where}.")
     advice += _for_unplaced_vms(judgement, name)
+    waits_for_itself = drain is not None and drain.waits_for == name
     if verdict.reason in (Reason.HOST_DATA_MISSING, Reason.VM_REJECTED):
         advice.append(REASONS[verdict.reason].remedy)
-    elif seeks_spare and (for_a_spare := _for_a_spare(verdict, drain, judgement.report.cover)):
+    elif seeks_spare and not waits_for_itself and (for_a_spare := _for_a_spare(verdict, drain, judgement.report.cover)):
         advice.append(f"For a spare: {for_a_spare}" if advice and for_a_spare not in advice else for_a_spare)
     return " ".join(dict.fromkeys(advice)) or None
 

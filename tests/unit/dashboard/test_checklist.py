@@ -87,6 +87,16 @@ def test_the_page_of_a_down_host_says_how_to_make_room(site):
     assert "Power the host off" in page and "Make room for" in page.partition("For the VMs that would stay down")[2]
 
 
+def test_a_down_host_is_not_told_to_wait_for_itself_or_the_names_on_a_full_spare(site):
+    fleet = with_vms(simple("abc"), *(vm(name, f"-{number}") for name in "abc" for number in range(4)))
+    (spare,) = site.show(fleet).snapshot.spares
+    down = next(name for name in "abc" if name != spare)
+    site.show(fleet := with_state(fleet, "down", down))
+    detail = site.show(fleet).host(down)
+    assert f"The spare {spare} still runs 5 VMs." in detail.verdict.evidence
+    assert f"Evacuate {down} first" not in detail.remedy
+
+
 def test_an_inventory_that_does_not_tell_of_forcing_down_ticks_nothing(site):
     site.show(FLEET)
     assert "Force it down in Nova sparehost cannot see this" in plainly(site.show(with_state(FLEET, "down", "a")), "")
