@@ -153,5 +153,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(f"{len(chunk.encode()):x}\r\n{chunk}\r\n".encode())
         self.wfile.write(b"0\r\n\r\n")
 
+    do_GET = do_POST  # noqa: N815
+
     def log_message(self, *_):
         pass

@@ -18,6 +18,8 @@ from sparehost.verdict.judge import JudgeContext, evaluate
 
 FLAVOR = {"original_name": "m", "vcpus": 2, "ram": 2048, "disk": 10, "ephemeral": 0, "swap": 0, "extra_specs": {}}
 TOTALS = {"VCPU": 32, "MEMORY_MB": 65536, "DISK_GB": 500}
+NOW = "2001-02-03T04:05:06"
+"""The clock of this cloud, which is far from ours."""
 _ADDRESS = "http://127.0.0.1:1"
 
 
@@ -44,7 +46,7 @@ class CannedCloud(requests.adapters.BaseAdapter):
         self.replies = {
             "/compute": {"version": {"min_version": "2.1", "version": "2.100"}},
             "/compute/servers": {"servers": []},
-            "/compute/servers/detail": lambda query: {"servers": [] if "marker" in query else self.servers},
+            "/compute/servers/detail": self._servers,
             "/compute/os-services": {"services": self.services},
             "/compute/os-hypervisors/detail": lambda query: {"hypervisors": [] if "marker" in query else self.nodes},
             "/compute/os-aggregates": {"aggregates": self.aggregates},
@@ -59,7 +61,7 @@ class CannedCloud(requests.adapters.BaseAdapter):
 
     def host(self, name, traits=(), totals=TOTALS, aggregates=(), **node):
         service = {"host": name, "zone": "nova", "status": "enabled", "state": "up", "forced_down": False}
-        self.services.append(service)
+        self.services.append(service := service | {"updated_at": NOW})
         self.nodes.append({"id": name, "service": {"host": name}, "hypervisor_type": "QEMU"} | node)
         self.provider(name, traits, totals, aggregates)
         return service
@@ -93,6 +95,10 @@ class CannedCloud(requests.adapters.BaseAdapter):
         self.asked.clear()
         return assemble(self.surveyor.survey(), Settings(**settings))
 
+    def poll(self) -> Fleet:
+        self.asked.clear()
+        return assemble(self.surveyor.poll(), Settings())
+
     def verdict(self, host="a", **settings):
         return judged(self.read(**settings)).hosts[host]
 
@@ -114,6 +120,11 @@ class CannedCloud(requests.adapters.BaseAdapter):
 
     def _part(self, provider, name):
         return self.replies[f"/placement/resource_providers/{provider}/{name}"][name]
+
+    def _servers(self, query):
+        since = query.get("changes-since")
+        found = [s for s in self.servers if (s.get("updated", "") >= since if since else s.get("status") != "DELETED")]
+        return {"servers": [] if "marker" in query else found}
 
     def _providers(self, query):
         found = self.providers

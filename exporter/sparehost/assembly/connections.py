@@ -142,7 +142,7 @@ class Connections(ExitStack):
         return self.cloud.compute
 
     def check_placement(self) -> "Service":
-        from sparehost.backends.openstack.survey import PLACEMENT_VERSION
+        from sparehost.backends.openstack.providers import PLACEMENT_VERSION
 
         placement = self.cloud.placement
         placement.request("GET", "/resource_providers", query={"name": "sparehost"}, version=PLACEMENT_VERSION)

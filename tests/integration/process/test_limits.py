@@ -122,6 +122,22 @@ def test_a_reply_that_is_too_large(fleet, reply):
         assert result.stderr.endswith("sent more than 256 MiB in one reply\n")
 
 
+@pytest.mark.parametrize("reply", REPLIES)
+@pytest.mark.parametrize("first_asked", ["Keystone", "Nova"])
+def test_a_reply_from_a_cloud_that_is_too_large(tmp_path, monkeypatch, first_asked, reply):
+    with CortexStandIn({}) as server:
+        server.respond = lambda *_: REPLIES[reply]()
+        address = f"http://{urlsplit(server.url).netloc}"
+        entries = {
+            "Keystone": {"auth_type": "v3token", "auth": {"auth_url": f"{address}/v3", "token": "secret"}},
+            "Nova": {"auth_type": "none", "compute_endpoint_override": address},
+        }
+        clouds = write(tmp_path / "clouds.json", {"clouds": {"large": entries[first_asked]}})
+        for variable in ("OS_CLIENT_CONFIG_FILE", "OS_CLIENT_SECURE_FILE"):
+            monkeypatch.setenv(variable, str(clouds))
+        assert "sent more than 128 MiB" in refusal("plan", "--os-cloud", "large")
+
+
 def test_stored_state_that_inflates_is_refused_and_kept(fleet, tmp_path):
     packed = bomb()[: len(bomb()) // 128 * 48]
     with closing(SQLiteStore(tmp_path)) as store:

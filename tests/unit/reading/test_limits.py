@@ -7,6 +7,7 @@ from sparehost import client, serving, tls
 from sparehost.api.app import LARGEST_REQUEST
 from sparehost.backends.cortex.scheduler import LARGEST_REPLY, PATH
 from sparehost.backends.kubernetes import client as kubernetes
+from sparehost.backends.openstack import client as openstack
 from sparehost.config.load import LARGEST_CONFIGURATION
 from sparehost.errors import ExporterError, InputError
 from sparehost.ports.documents import LARGEST_UNPACKED
@@ -46,6 +47,7 @@ def test_the_page_states_each_limit():
         "configuration file": LARGEST_CONFIGURATION,
         "certificate": tls.LARGEST_PEM,
         "token": documents.LARGEST_SECRET,
+        "reply from an OpenStack API": openstack.LARGEST_REPLY,
         "reply from Cortex": LARGEST_REPLY,
         "reply from an exporter": client.LARGEST_REPLY,
         "reply from the Kubernetes": kubernetes.LARGEST_REPLY,

@@ -19,7 +19,7 @@ from sparehost.model.request import as_pairs, scheduled_properties
 MOST_AGE = 3600.0
 """Nova's record does not show that a volume was retyped, or that a port without an address was attached."""
 MOST_UNLIKELY = 100
-"""In one reading, how many servers are asked for their shares although Nova would not attach one today."""
+"""In one whole reading, how many servers are asked for their shares although Nova would not attach one today."""
 
 _PAGE = 500
 _IDS_IN_A_REQUEST = 50
@@ -60,9 +60,12 @@ class AttachmentReader:
         self._ports = Lookup(self._fetch_ports, MOST_AGE)
         self._shares = Lookup(self._fetch_shares, math.inf)
         self._likely: Set[str] = frozenset()
+        self._whole_readings = self._most_unlikely = 0
 
-    def read(self, servers: Iterable[Reply], traits: Mapping[str, Set[str]]) -> Attachments:
-        """`traits` are by host."""
+    def read(self, servers: Iterable[Reply], traits: Mapping[str, Set[str]], *, whole: bool) -> Attachments:
+        """`traits` are by host. Only a `whole` reading asks for the shares of servers that have not changed."""
+        self._whole_readings += whole
+        self._most_unlikely = MOST_UNLIKELY if whole else 0
         # A server that is still building is not yet attached to anything.
         placed = [server for server in servers if server[HOST] and server.get(STATE) != "building"]
         users: dict[str, set[str]] = {}
@@ -111,7 +114,7 @@ class AttachmentReader:
                 if is_likely := "COMPUTE_MEM_BACKING_FILE" in own or "hw:mem_page_size" in specs:
                     likely.add(server["id"])
                 always = is_likely and server.get(STATE) == "stopped"
-                stamps[server["id"]] = object() if always else server.get("updated") or object()
+                stamps[server["id"]] = server.get("updated") or object(), self._whole_readings if always else None
         self._likely = likely
         found = self._shares.read(stamps)
         return found._replace(unread=found.unread & likely)
@@ -126,7 +129,7 @@ class AttachmentReader:
                 raise
 
         unlikely = [server for server in ids if server not in self._likely]
-        asked = [server for server in ids if server in self._likely] + unlikely[:MOST_UNLIKELY]
+        asked = [server for server in ids if server in self._likely] + unlikely[: self._most_unlikely]
         with ThreadPoolExecutor(_AT_ONCE, "shares") as pool:
             # The first goes alone, so that a refusal costs one request.
             for batch in (asked[:1], asked[1:]):

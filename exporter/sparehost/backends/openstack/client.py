@@ -20,12 +20,15 @@ from openstack.config.loader import CONFIG_FILES, SECURE_FILES
 from sparehost import __version__
 from sparehost.backends.openstack.clouds_file import files_to_read, mistake_in_arguments, mistakes_in_entry
 from sparehost.errors import CloudError
+from sparehost.reading.bounded import CHUNK, TooLargeError, gather
 from sparehost.text import listed, shortened, without_credentials
 
 REQUEST_TIMEOUT = 60.0
 QUICK_TIMEOUT = 15.0
 READ_TRIES = 3
 FIRST_PAUSE = 0.25
+LARGEST_REPLY = 128 << 20
+"""A page of 1,000 servers with the most user data that Nova takes is about half of this."""
 
 NOT_FOR_US = (400, 401, 403, 404)
 """The statuses of a service that is missing, or that refuses this credential. Asking again does not help."""
@@ -54,6 +57,7 @@ class Cloud:
         self._keystone = without_credentials(str(auth.get("auth_url", "")))
         self.session = self.config.get_session()
         self.session.timeout = self.session.timeout or REQUEST_TIMEOUT
+        self.session.session.hooks["response"].append(self._read_within_limit)
         self._services: dict[str, Service] = {}
         self.compute = self.service("compute", "Nova")
         self.placement = self.service("placement", "Placement")
@@ -76,6 +80,8 @@ class Cloud:
             raise self.error(message, error.http_status) from None
         except (exceptions.ClientException, OSError, ValueError) as error:
             raise self.error(f"cannot reach Keystone at {self._keystone}: {_root_cause(error)}") from None
+        except CloudError:
+            raise
         except Exception as error:  # Some plugins look at their options only now.
             raise self.error(
                 f"cannot sign in with the configuration of cloud {self.name!r}: {_harmless(error)}"
@@ -90,6 +96,15 @@ class Cloud:
     def close(self) -> None:
         self.closed.set()
         self.session.session.close()
+
+    def _read_within_limit(self, response: Any, **_: object) -> None:
+        """As a hook of the session it also sees Keystone's replies, and those that only redirect."""
+        try:
+            response._content = gather(response.iter_content(CHUNK), LARGEST_REPLY)
+        except TooLargeError as error:
+            response.close()
+            address = without_credentials(response.url.partition("?")[0])
+            raise self.error(f"{address} sent {error} in one reply", response.status_code) from None
 
 
 class Service:

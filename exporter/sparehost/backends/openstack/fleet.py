@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from sparehost.backends.openstack import hints
 from sparehost.backends.openstack.client import Reply
 from sparehost.backends.openstack.nova import is_our_hold
+from sparehost.backends.openstack.providers import DISABLED_TRAIT, Provider, Storage, allocations_of
 from sparehost.backends.openstack.records import ADDRESSES, HOST
 from sparehost.backends.openstack.servers import Surroundings, is_being_deleted, read_server
-from sparehost.backends.openstack.survey import DISABLED_TRAIT, Provider, Storage, Survey, allocations_of, is_excluded
+from sparehost.backends.openstack.survey import Survey, is_excluded
 from sparehost.config.settings import Settings
 from sparehost.model import fleet as model
 from sparehost.model import scheduling

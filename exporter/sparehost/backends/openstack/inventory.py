@@ -1,12 +1,12 @@
 """A fleet from Nova and Placement, kept up to date by two threads.
 
-The thread `openstack-reading` makes every whole reading, which is slow on a large cloud. The thread
-`openstack-services` polls Nova's list of services, which is one request, so that a failed host shows at once.
-Bad news needs only that list, and is laid over the last reading. Good news waits for a whole reading, because a host
-that is back may run other VMs than before.
+The thread `openstack-reading` makes every reading. Most ask only for what has changed, but a whole one is slow on a
+large cloud. The thread `openstack-services` polls Nova's list of services, which is one request, so that a failed host
+shows at once. Bad news needs only that list, and is laid over the last reading. Good news waits for a reading, because
+a host that is back may run other VMs than before.
 
 No other thread talks to the cloud, and no lock is held during a request. `snapshot()` returns the latest result.
-`snapshot(afresh=True)` asks the reading thread for a new reading and waits for it.
+`snapshot(afresh=True)` asks the reading thread for a whole reading and waits for it.
 """
 
 import logging
@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from sparehost.backends.openstack.client import Cloud, Reply
 from sparehost.backends.openstack.fleet import assemble, is_disabled, is_down, state_of
-from sparehost.backends.openstack.survey import Surveyor, read_services
+from sparehost.backends.openstack.survey import Survey, Surveyor, read_services
 from sparehost.config.settings import Settings
 from sparehost.errors import CloudError, SparehostError
 from sparehost.model.fleet import Fleet, Host, HostState, with_boots_cut_off
@@ -86,7 +86,7 @@ class OpenStackInventory:
         return result
 
     def poll_soon(self) -> None:
-        """A poll of the services and then a whole reading, both of which begin after this call."""
+        """A poll of the services and then a reading, both of which begin after this call."""
         self._reading_wanted.set()
         self._next_poll.set()
 
@@ -128,15 +128,15 @@ class OpenStackInventory:
                     return False
                 self._overlay.note(services)
                 return self._publish()
-        except Exception as error:  # The next whole reading gets the same error, and reports it.
+        except Exception as error:  # The next reading gets the same error, and reports it.
             log.debug("Polling Nova's services failed", exc_info=not isinstance(error, SparehostError))
             return False
 
     def _keep_reading(self) -> None:
         while self._next_reading.wait():
-            self._read_whole()
+            self._read_once()
 
-    def _read_whole(self) -> None:
+    def _read_once(self) -> None:
         with self._changed:
             self._next_reading.clear()
             if not self._leads():
@@ -144,8 +144,9 @@ class OpenStackInventory:
                 if self._answered == self._asked:
                     return
             terms, asked = self._terms, self._asked
+            whole = asked > self._answered or not isinstance(self._last_reading, Fleet)
             self._overlay.reading_begins()
-        reading = self._try_reading()
+        reading = self._try_reading(whole=whole)
         succeeded = isinstance(reading, Fleet)
         with self._changed:
             if terms != self._terms:
@@ -160,9 +161,9 @@ class OpenStackInventory:
         self._next_reading.set(self._period if succeeded else min(self._retry, self._settings.poll_interval))
         self._retry = FIRST_RETRY if succeeded else min(2 * self._retry, self._settings.poll_interval)
 
-    def _try_reading(self) -> Fleet | SparehostError:
+    def _try_reading(self, *, whole: bool) -> Fleet | SparehostError:
         try:
-            return _read(self._surveyor, self._settings)
+            return _read(self._surveyor.survey if whole else self._surveyor.poll, self._settings)
         except SparehostError as error:
             return error
         except Exception as error:  # If the thread died, an old fleet would pass for a current one.
@@ -186,18 +187,18 @@ class OpenStackInventory:
 
 def read_cloud(cloud: Cloud, settings: Settings) -> Fleet:
     """One reading, without threads."""
-    return _read(Surveyor(cloud), settings)
+    return _read(Surveyor(cloud).survey, settings)
 
 
-def _read(surveyor: Surveyor, settings: Settings) -> Fleet:
+def _read(survey: Callable[[], Survey], settings: Settings) -> Fleet:
     try:
-        return assemble(surveyor.survey(), settings)
+        return assemble(survey(), settings)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise CloudError(f"the cloud's answer is incomplete or malformed: {shortened(repr(error))}") from error
 
 
 class ServiceOverlay:
-    """The bad news that Nova's services have shown since the last whole reading began. Not thread-safe."""
+    """The bad news that Nova's services have shown since the last reading began. Not thread-safe."""
 
     def __init__(self) -> None:
         self._earlier: dict[str, Reply] = {}

@@ -41,7 +41,7 @@ class Watched:
         self._actions[path] = action
 
     def stall_at(self, path):
-        """Starts a whole reading, and holds it up until the result is set."""
+        """Starts a reading, and holds it up until the result is set."""
         stalled, released = threading.Event(), threading.Event()
         self.once_at(path, lambda: (stalled.set(), released.wait(60)))
         self.inventory.poll_soon()

@@ -29,7 +29,7 @@ def test_steady_boots_and_deletes_leave_a_host_protected(openstack, cloud):
             openstack.delete(openstack.boot("a", "m"))
 
     def enough():
-        fleet = assemble(surveyor.survey(), Settings())
+        fleet = assemble(surveyor.poll() if len(statuses) % 3 else surveyor.survey(), Settings())
         verdict = judged(fleet).hosts["a"]
         statuses.append((verdict.status, verdict.evidence))
         booting.extend(vm for vm in fleet.vms["a"] if vm.state is VMState.BUILDING)

@@ -3,9 +3,10 @@
 import pytest
 
 from sparehost.backends.openstack.fleet import assemble
+from sparehost.backends.openstack.providers import Provider
 from sparehost.backends.openstack.records import HOST
 from sparehost.backends.openstack.servers import Surroundings, read_server
-from sparehost.backends.openstack.survey import Provider, Survey
+from sparehost.backends.openstack.survey import Survey
 from sparehost.config.load import load_settings
 from sparehost.config.settings import Settings
 from sparehost.errors import InputError

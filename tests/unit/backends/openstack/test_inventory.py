@@ -19,15 +19,16 @@ OLD, NEW = as_fleet(simple("ab", "e")), as_fleet(simple("abe", ""))
 @pytest.fixture
 def cloud(monkeypatch):
     """`begun` has the thread of each reading. A reading ends when `answers` has a fleet for it."""
-    begun, answers = [], queue.Queue()
+    begun, extents, answers = [], [], queue.Queue()
 
-    def read(*_):
+    def read(extent, _):
+        extents.append(extent)
         begun.append(threading.current_thread().name)
         return answers.get(timeout=PATIENCE)
 
     monkeypatch.setattr(openstack, "_read", read)
     monkeypatch.setattr(openstack, "read_services", lambda _: [])
-    monkeypatch.setattr(openstack, "Surveyor", lambda _: None)
+    monkeypatch.setattr(openstack, "Surveyor", lambda _: SimpleNamespace(survey="whole", poll="changes"))
     monkeypatch.setattr(openstack, "FIRST_WAIT", 0)
     monkeypatch.setattr(openstack, "LEAST_GAP", 0)
     with ThreadPoolExecutor() as pool, closing(openstack.OpenStackInventory(None)) as inventory:
@@ -38,7 +39,7 @@ def cloud(monkeypatch):
             until(lambda: inventory._asked > asked)
             return future
 
-        yield SimpleNamespace(inventory=inventory, begun=begun, answers=answers, afresh=afresh)
+        yield SimpleNamespace(inventory=inventory, begun=begun, extents=extents, answers=answers, afresh=afresh)
         answers.put(OLD)
 
 
@@ -69,6 +70,20 @@ def test_all_who_ask_afresh_during_a_reading_share_the_next_one_and_nobody_else_
     cloud.answers.put(NEW)
     assert [future.result(PATIENCE) for future in waiting] == [NEW] * 3
     assert cloud.begun == ["openstack-reading"] * 2
+
+
+def test_only_a_pass_and_a_new_term_ask_for_a_whole_reading(cloud):
+    cloud.answers.put(OLD)
+    cloud.afresh().result(PATIENCE)
+    cloud.inventory.poll_soon()
+    cloud.answers.put(NEW)
+    until(lambda: cloud.inventory.snapshot() == NEW)
+    cloud.answers.put(OLD)
+    cloud.afresh().result(PATIENCE)
+    cloud.inventory.term = lambda: 2
+    assert_unread(cloud.inventory)
+    until(lambda: len(cloud.extents) == 4)
+    assert cloud.extents == ["whole", "changes", "whole", "whole"]
 
 
 def test_a_standby_reads_the_cloud_when_it_is_asked_afresh(cloud):
