@@ -110,7 +110,7 @@ class _Kubernetes:
         self._lacks_namespace = False
 
     def read_reservations(self) -> Listing:
-        from sparehost.backends.kubernetes.store import read_listing
+        from sparehost.backends.kubernetes.cache import read_listing
 
         return read_listing(self._connections.cluster)
 

@@ -26,10 +26,10 @@ def store(connection):
 
 
 @pytest.fixture
-def no_events(monkeypatch):
-    """The watch lags, so only the store's own rules can make it list again."""
-    monkeypatch.setattr(Watched, "revision", lambda _: 1)
-    monkeypatch.setattr("sparehost.backends.kubernetes.store._TRUST_WATCH_SECONDS", 1e12)
+def no_events(store, monkeypatch):
+    """The watch is broken, so each read is a list."""
+    store.close()
+    monkeypatch.setattr("sparehost.backends.kubernetes.cache._POLL_SECONDS", 0)
 
 
 @pytest.fixture
@@ -68,12 +68,12 @@ def test_a_blocked_write_does_not_undo_one_that_overtook_it(proxy, store, gate):
     assert store.reservations() == (winner,)
 
 
-def test_a_list_that_began_before_a_write_is_not_reused(proxy, store, gate, no_events):
+def test_a_list_that_began_before_a_write_does_not_hide_it(proxy, store, gate, no_events):
     old = store.create(example())
     delay_the_reply_to_a_list(proxy, gate)
     with gate.holding(store.reservations) as slow:
         new = store.update(replace(old, sources=("z",)))
-    assert (slow.result(), store.reservations()) == ((old,), (new,))
+    assert (slow.result(), store.reservations()) == ((new,), (new,))
 
 
 def test_a_list_that_began_before_a_write_does_not_replace_its_result(proxy, store, gate, no_events):

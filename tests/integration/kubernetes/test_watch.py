@@ -73,7 +73,7 @@ def test_a_list_that_stays_empty_is_believed_in_the_end(cluster, watch, monkeypa
     def miss_the_deletion(*_):
         monkeypatch.undo()
         monkeypatch.setattr("sparehost.backends.kubernetes.watch._LONGEST_PAUSE", 0.01)
-        monkeypatch.setattr(connection, "pages", lambda path: doubts.append(path) or real_pages(path))
+        monkeypatch.setattr(connection, "pages", lambda *what: doubts.append(what) or real_pages(*what))
         cluster.delete(HYPERVISORS, "a")
         raise ClusterError("the watch broke")
 

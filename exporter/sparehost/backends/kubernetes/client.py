@@ -108,9 +108,9 @@ class Cluster:
                 return None
             raise
 
-    def pages(self, path: str) -> Iterator[tuple[Iterator[Resource], str]]:
+    def pages(self, path: str, size: int | None = None) -> Iterator[tuple[Iterator[Resource], str]]:
         """Each page of one consistent list, with the version to watch from."""
-        query: dict[str, object] = {"limit": PAGE_SIZE}
+        query: dict[str, object] = {"limit": size or PAGE_SIZE}
         for _ in range(MOST_PAGES):
             page = self._exchange(_Page, "GET", path, None, query, REQUEST_TIMEOUT)
             yield self._one_by_one(page.items or []), page.metadata.version

@@ -54,7 +54,7 @@ def check_crd(cluster: Cluster, *, install: bool = False) -> None:
     reraise=True,
 )
 def _until_served(cluster: Cluster) -> None:
-    next(cluster.pages(RESERVATIONS.path))
+    next(cluster.pages(RESERVATIONS.path, 1))
 
 
 def means_too_old(error: ClusterError) -> bool:

@@ -10,6 +10,8 @@ class CustomKind(NamedTuple):
     plural: str
     remedy: str
     """What to do if the cluster lacks it."""
+    page_size: int | None = None
+    """For a kind whose resources are too large for the usual pages."""
 
     @property
     def path(self) -> str:
@@ -44,4 +46,6 @@ RESERVATIONS = CustomKind(
     "v1alpha1",
     "reservations",
     "install Cortex, or run once with --install-crd to get sparehost's own, or use --store sqlite",
+    # Each lists all hosts of its partition. Even at etcd's limit of 1.5 MiB each, such a page is within ours.
+    page_size=64,
 )

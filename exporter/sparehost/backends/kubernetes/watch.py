@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Generic, NamedTuple, TypeVar
 
 from sparehost.backends.kubernetes import client
 from sparehost.backends.kubernetes.client import Cluster, Resource, uptime
@@ -21,7 +21,7 @@ _EMPTY_LISTS_TO_BELIEVE = 8
 
 def list_pages(cluster: Cluster, kind: CustomKind) -> Iterator[tuple[Iterator[Resource], str]]:
     try:
-        yield from cluster.pages(kind.path)
+        yield from cluster.pages(kind.path, kind.page_size)
     except ClusterError as error:
         if error.status == 404:
             raise SetupError(kind.missing, 404) from error
@@ -38,14 +38,45 @@ def fields_of(kind: CustomKind, resource: Resource) -> Fields:
     return Fields(resource, f"{kind.kind} {resource['metadata']['name']}")
 
 
+class Copy(NamedTuple, Generic[_T]):
+    items: Mapping[str, _T]
+    """By name."""
+    version: str
+    """It shows every write up to this resource version."""
+    listed_at: float
+    """The `uptime` at which the list began that it comes from."""
+    was_empty: bool = False
+    """Whether that list had no resource at all."""
+
+
+def list_copy(cluster: Cluster, kind: CustomKind, read: Callable[[Fields], _T | None]) -> Copy[_T]:
+    items, version, began, is_empty = {}, "", uptime(), True
+    for page, version in list_pages(cluster, kind):  # noqa: B007
+        for resource in page:
+            is_empty = False
+            if (item := read(fields_of(kind, resource))) is not None:
+                items[resource["metadata"]["name"]] = item
+    return Copy(items, version, began, is_empty)
+
+
 class Watched(Generic[_T]):
     """Keeps only what `read` makes of each resource. Those for which it gives None are left out."""
 
-    def __init__(self, cluster: Cluster, kind: CustomKind, read: Callable[[Fields], _T | None]) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        kind: CustomKind,
+        read: Callable[[Fields], _T | None],
+        check: Callable[[Mapping[str, _T], Mapping[str, _T]], None] = lambda before, listed: None,
+    ) -> None:
+        """`check` raises to refuse a list."""
         self._cluster = cluster
         self._kind = kind
         self._read = read
+        self._check = check
         self._items: dict[str, _T] = {}
+        self._version, self._listed_at = "", 0.0
+        self._copy: Copy[_T] | None = None
         self._revision = 0
         self._empty_lists = 0
         self._heard_at = 0.0
@@ -69,6 +100,13 @@ class Watched(Generic[_T]):
     def items(self) -> list[_T]:
         with self._lock:
             return list(self._items.values())
+
+    def copy(self) -> Copy[_T]:
+        """The same object until an item changes, or a new list is made. Raises as `revision` does."""
+        self.revision()
+        with self._lock:
+            self._copy = self._copy or Copy(dict(self._items), self._version, self._listed_at)
+            return self._copy
 
     def stop(self) -> None:
         self._stopped.set()
@@ -95,19 +133,16 @@ class Watched(Generic[_T]):
 
     def _relist(self) -> tuple[str, bool]:
         """The version to watch from, and whether the list was empty."""
-        items, version, is_empty = {}, "", True
-        for page, version in list_pages(self._cluster, self._kind):  # noqa: B007
-            for resource in page:
-                is_empty = False
-                if (item := self._read(fields_of(self._kind, resource))) is not None:
-                    items[resource["metadata"]["name"]] = item
+        items, version, began, is_empty = list_copy(self._cluster, self._kind, self._read)
+        self._check(self._items, items)
         self._empty_lists = self._empty_lists + 1 if self._items and is_empty else 0
         # A list that is suddenly empty is usually a fault. It may be true, though, so we accept it in the end.
         if 0 < self._empty_lists < _EMPTY_LISTS_TO_BELIEVE:
             raise ClusterError(f"the cluster suddenly lists no {self._kind.kind}, after {len(self._items):,} before")
         with self._lock:
             self._revision += items != self._items
-            self._items, self._error, self._heard_at = items, None, uptime()
+            self._items, self._error, self._heard_at = dict(items), None, uptime()
+            self._version, self._listed_at, self._copy = version, began, None
         self._tried.set()
         return version, is_empty
 
@@ -120,7 +155,10 @@ class Watched(Generic[_T]):
             name = resource["metadata"]["name"]
             item = None if event == "DELETED" else self._read(fields_of(self._kind, resource))
             with self._lock:
-                self._revision += item != self._items.get(name)
+                if item == self._items.get(name):
+                    continue
+                self._revision += 1
+                self._version, self._copy = version, None
                 if item is None:
                     self._items.pop(name, None)
                 else:
