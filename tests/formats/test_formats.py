@@ -4,6 +4,7 @@ import json
 import shutil
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -11,13 +12,16 @@ from msgspec.structs import replace
 
 from sparehost.backends.files.inventory import read_fleet
 from sparehost.backends.kubernetes.reservations import read_reservation
+from sparehost.backends.kubernetes.store import ConfigMapState
 from sparehost.backends.sqlite.store import FILE_NAME, SQLiteStore
+from sparehost.control.journal import load_events
+from sparehost.control.state import recall
 from sparehost.reading.fields import Fields
 from tests.support.commands import command, plan
 from tests.support.rig import Rig
 
 V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
-"""Named after the version of the state file. The other formats are of their first version in both."""
+"""Named after the version of the state file. The other formats are of their first version, unless their name tells."""
 STORED = [
     ("e", ("a", "b"), "in-use", "a"),
     ("f", ("a", "b", "g"), "active", None),
@@ -65,6 +69,16 @@ def test_a_state_file_of_version_2_keeps_its_domains_bookings_and_counts(tmp_pat
         assert ([b["hosts"] for b in rig.report["bookings"]], rig.report["flapping"]) == ([["b"]], ["d"])
         assert rig.metrics().total("sparehost_spare_terminal_failures_total") == 1
         assert {op for op, _ in rig.store.writes} <= {"save"}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_state_config_map_says_what_the_state_file_says(tmp_path, version):
+    config_map = json.loads((V2 / f"configmap-{version}.json").read_text())
+    state = ConfigMapState(SimpleNamespace(namespace="default", shard="", find=lambda _: config_map))
+    shutil.copy(V2 / FILE_NAME, tmp_path)
+    with closing(SQLiteStore(tmp_path)) as store:
+        assert (recall(state), load_events(state)) == (recall(store), load_events(store))
+    assert recall(state).standings and recall(state).bookings
 
 
 def test_a_capture_of_version_1():

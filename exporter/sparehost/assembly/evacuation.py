@@ -12,14 +12,14 @@ from sparehost.assembly.one_pass import Inputs, read_inputs, run_pass
 from sparehost.backends.openstack.nova import Nova
 from sparehost.config.settings import Settings
 from sparehost.control.shards import Shard
-from sparehost.control.state import MEMORY_KEY, ControllerState
+from sparehost.control.state import ControllerState
 from sparehost.errors import InputError
 from sparehost.model.fleet import Fleet
 from sparehost.model.policy import SchedulerKind
 from sparehost.model.reservation import Reservation
 from sparehost.moves.evacuation import EvacuationParts, Evacuator
 from sparehost.ports.scheduler import Scheduler
-from sparehost.ports.store import StateStore
+from sparehost.ports.store import MEMORY_KEY, StateStore
 from sparehost.report.activity import Mode
 from sparehost.report.evacuation import EvacuationRequest
 

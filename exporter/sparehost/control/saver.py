@@ -1,5 +1,6 @@
 """Saves the controller's state, its events and its incidents on the store's thread, if they have changed."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
@@ -13,13 +14,20 @@ from sparehost.control.incident_log import IncidentLog, save_incidents
 from sparehost.control.incidents import Incidents
 from sparehost.control.jobs import Jobs, Worker
 from sparehost.control.journal import Journal, save_events
-from sparehost.control.state import MEMORY_KEY, SCOPE_KEY, ControllerState
+from sparehost.control.state import SCOPE_KEY, ControllerState
+from sparehost.control.state_size import save_state
 from sparehost.errors import SparehostError
 from sparehost.model.scope import Scope
 from sparehost.ports.documents import pack
 from sparehost.ports.store import StateStore
 from sparehost.report.activity import Event
 
+log = logging.getLogger(__name__)
+
+TOO_LARGE = (
+    "The names of the hosts do not fit into the store, so the state is saved without them. "
+    "Hosts that vanish during a restart will not freeze their zone. Shards divide the hosts among several stores."
+)
 RETRY_SECONDS = 2.0
 GROWTH_BYTES = 50_000
 """When the state has grown by this much, the history is saved anew, and so shrinks before the store must drop it."""
@@ -35,6 +43,7 @@ class Saved(NamedTuple):
     incidents: IncidentLog
     fitted_to: int = 0
     """The size of the stored state when all of the history was last saved."""
+    is_whole: bool = True
 
 
 class _Result(NamedTuple):
@@ -69,17 +78,18 @@ class Saver:
         is_due = self.due or self._incidents.log is not self.saved.incidents
         if not is_due or abs(self._backends.clock() - self._failed_at) < RETRY_SECONDS:
             return
-        old, new, self.due = self.saved, self._snapshot(self.saved.fitted_to), False
+        old, new, self.due = self.saved, self._snapshot(self.saved.fitted_to, is_whole=self.saved.is_whole), False
         if new != old or self.error:
             save = partial(_save, self._backends.state, old, new, self._journal.events, self._unsaved_scope)
             self._jobs.start(Worker.STORE, save, self._on_saved)
         else:
             self.saved = new
 
-    def _snapshot(self, fitted_to: int = 0) -> Saved:
+    def _snapshot(self, fitted_to: int = 0, *, is_whole: bool = True) -> Saved:
         state = self._state
         counts = frozenset(state.counted_failures), dict(state.terminal_failures)
-        return Saved(msgspec.json.encode(state), self._journal.last_id, *counts, self._incidents.log, fitted_to)
+        encoded = msgspec.json.encode(state)
+        return Saved(encoded, self._journal.last_id, *counts, self._incidents.log, fitted_to, is_whole)
 
     def _on_saved(self, outcome: Future[_Result]) -> None:
         if not (error := outcome.exception()):
@@ -97,8 +107,10 @@ def _save(store: StateStore, old: Saved, new: Saved, events: Sequence[Event], sc
     """The state comes first, and counts as saved whatever becomes of the history."""
     size, first_event = old.fitted_to, 0
     if new.state != old.state:
-        store.save(MEMORY_KEY, content := pack(msgspec.Raw(new.state)))
-        size = len(content)
+        size, is_whole = save_state(store, new.state)
+        if old.is_whole and not is_whole:
+            log.warning(TOO_LARGE)
+        new = new._replace(is_whole=is_whole)
         if scope is not None:
             store.save(SCOPE_KEY, pack(scope) if scope else None)
     has_grown = size > old.fitted_to + GROWTH_BYTES

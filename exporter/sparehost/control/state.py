@@ -18,11 +18,10 @@ from sparehost.moves.maintenance_log import MaintenanceLog, read_log
 from sparehost.planner.freeze import take_censuses
 from sparehost.ports.documents import load
 from sparehost.ports.inbox import DrainNews
-from sparehost.ports.store import StateStore
+from sparehost.ports.store import MEMORY_KEY, StateStore
 from sparehost.report.report import Status
 from sparehost.verdict.hosts import PreviousVerdict
 
-MEMORY_KEY = "memory"
 BOOKINGS_KEY = "bookings"
 SCOPE_KEY = "scope"
 """The scope in which the stored censuses were taken. Hosts that leave an unchanged scope do count as vanished."""

@@ -1,4 +1,4 @@
-"""Typed documents in a state store, as compressed JSON."""
+"""Typed documents in a state store, as JSON that is compressed with gzip or, if room is short, with xz."""
 
 import gzip
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import msgspec
 
 from sparehost.errors import InputError, StoreError
 from sparehost.ports.store import NoRoomError, StateStore
-from sparehost.reading.bounded import gunzip
+from sparehost.reading.bounded import XZ_MAGIC, gunzip, unxz
 
 LARGEST_UNPACKED = 128 << 20
 
@@ -17,6 +17,12 @@ _T = TypeVar("_T")
 
 def pack(value: object) -> bytes:
     return gzip.compress(msgspec.json.encode(value), compresslevel=6, mtime=0)
+
+
+def pack_tightly(value: object) -> bytes:
+    import lzma  # Some builds of Python lack it, and only very large fleets need it.
+
+    return lzma.compress(msgspec.json.encode(value), preset=3)
 
 
 def save_within(state: StateStore, key: str, packed: Callable[[int], bytes | None], most: int) -> None:
@@ -32,7 +38,10 @@ def load(state: StateStore, key: str, shape: type[_T]) -> _T | None:
 
 
 def unpack(content: bytes | None, key: str, shape: type[_T]) -> _T | None:
+    if content is None:
+        return None
+    inflate = unxz if content.startswith(XZ_MAGIC) else gunzip
     try:
-        return None if content is None else msgspec.json.decode(gunzip(content, LARGEST_UNPACKED), type=shape)
+        return msgspec.json.decode(inflate(content, LARGEST_UNPACKED), type=shape)
     except (InputError, TypeError, RecursionError, UnicodeDecodeError, msgspec.DecodeError) as error:
         raise StoreError(f"the stored state {key!r} is damaged, and was left as it is: {error}") from error

@@ -11,13 +11,17 @@ from sparehost.model.reservation import Reservation, Slot
 LARGEST_STATE = 900_000
 """Bytes for all of the exporter's own state together. A ConfigMap holds 1 MiB."""
 
+MEMORY_KEY = "memory"
+LARGEST_MEMORY = 600_000
+"""The controller's state grows with the fleet. In a store of limited size, it must leave the rest for the others."""
+
 EVENTS_KEY, INCIDENTS_KEY, DAMAGED_INCIDENTS_KEY = "events", "incidents", "incidents-damaged"
 HISTORY = {DAMAGED_INCIDENTS_KEY: LARGEST_STATE, EVENTS_KEY: LARGEST_STATE, INCIDENTS_KEY: LARGEST_STATE + 50_000}
 """The keys that give way to all others, in that order, each with how full it may make a store of limited size."""
 
 
 class NoRoomError(StoreError):
-    """Only for a key of `HISTORY`. A value of `room` bytes would have fitted."""
+    """Only for `MEMORY_KEY` and the keys of `HISTORY`. A value of `room` bytes would have fitted."""
 
     def __init__(self, key: str, room: int) -> None:
         super().__init__(f"the stored state has only {room:,} bytes of room for {key!r}")

@@ -10,6 +10,7 @@ from functools import partial
 from sparehost.errors import InputError
 
 CHUNK = 1 << 20
+XZ_MAGIC = b"\xfd7zXZ\0"
 
 
 class TooLargeError(InputError):
@@ -43,6 +44,22 @@ def gunzip(content: bytes, limit: int) -> bytes:
             return gather(iter(partial(stream.read, CHUNK), b""), limit)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"not valid gzip: {error}") from error
+
+
+def unxz(content: bytes, limit: int) -> bytes:
+    """Raises as `gunzip` does."""
+    import lzma  # Some builds of Python lack it.
+
+    stream = lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=limit)
+    try:
+        inflated = stream.decompress(content, limit + 1)
+    except lzma.LZMAError as error:
+        raise InputError(f"not valid xz: {error}") from error
+    if len(inflated) > limit:
+        raise TooLargeError(limit)
+    if not stream.eof:
+        raise InputError("not valid xz: it is cut off")
+    return inflated
 
 
 def read_body(chunks: Iterable[bytes], encoding: str | None, limit: int, deadline: float | None = None) -> bytes:

@@ -6,8 +6,9 @@ import pytest
 from sparehost.backends.kubernetes.client import Cluster
 from sparehost.backends.kubernetes.kinds import RESERVATIONS
 from sparehost.backends.kubernetes.store import ConfigMapState
-from sparehost.control.state import MEMORY_KEY, ControllerState
+from sparehost.control.state import ControllerState
 from sparehost.ports.documents import pack
+from sparehost.ports.store import MEMORY_KEY
 from tests.support import fleets
 from tests.support.apiserver import usual_crds
 from tests.support.commands import capture, plan, versions

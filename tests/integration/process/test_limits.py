@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import lzma
 import resource
 import socket
 import subprocess
@@ -14,7 +15,7 @@ import httpx
 import pytest
 
 from sparehost.backends.sqlite.store import SQLiteStore
-from sparehost.control.state import MEMORY_KEY
+from sparehost.ports.store import MEMORY_KEY
 from sparehost.reading import documents
 from tests.support.cortex import CortexStandIn, Raw
 from tests.support.fleets import simple, write
@@ -138,8 +139,9 @@ def test_a_reply_from_a_cloud_that_is_too_large(tmp_path, monkeypatch, first_ask
         assert "sent more than 128 MiB" in refusal("plan", "--os-cloud", "large")
 
 
-def test_stored_state_that_inflates_is_refused_and_kept(fleet, tmp_path):
-    packed = bomb()[: len(bomb()) // 128 * 48]
+@pytest.mark.parametrize("form", ["gzip", "xz"])
+def test_stored_state_that_inflates_is_refused_and_kept(fleet, tmp_path, form):
+    packed = bomb()[: len(bomb()) // 128 * 48] if form == "gzip" else lzma.compress(b" " * 129 * MIB, preset=0)
     with closing(SQLiteStore(tmp_path)) as store:
         store.save(MEMORY_KEY, packed)
         assert "more than 128 MiB" in refusal("plan", fleet, "--state-dir", tmp_path)

@@ -10,10 +10,11 @@ import yaml
 from sparehost.backends.kubernetes.kinds import HYPERVISORS, VIRTUAL_MACHINES
 from sparehost.backends.sqlite.store import SQLiteStore
 from sparehost.capture import allow_list
-from sparehost.control.state import MEMORY_KEY, ControllerState
+from sparehost.control.state import ControllerState
 from sparehost.model.plan import Census
 from sparehost.model.reservation import Phase, Reservation
 from sparehost.ports.documents import pack
+from sparehost.ports.store import MEMORY_KEY
 from tests.support import fleets
 from tests.support.commands import capture, command, dump_of, plan
 from tests.support.cortex import DATA, CortexStandIn

@@ -23,7 +23,7 @@ from sparehost.backends.kubernetes.reservations import (
 )
 from sparehost.errors import ClusterError, ConflictError, SetupError, StoreError
 from sparehost.model.reservation import Reservation
-from sparehost.ports.store import HISTORY, Listing, NoRoomError
+from sparehost.ports.store import HISTORY, LARGEST_MEMORY, LARGEST_STATE, MEMORY_KEY, Listing, NoRoomError
 
 CONFIG_MAP = "sparehost-state"
 
@@ -184,10 +184,14 @@ class ConfigMapState:
 def _make_room(entries: dict[str, str], key: str) -> None:
     """History never keeps anything else from being saved, whichever process saves that."""
     sizes = {name: len(name) + len(text) * 3 // 4 for name, text in entries.items()}
+    others = {name: size for name, size in sizes.items() if name != key}
+    room = None
     if key in HISTORY:
-        room = max(_LEAST_ROOM, HISTORY[key] - sum(size for name, size in sizes.items() if name != key))
-        if len(base64.b64decode(entries[key])) > room:
-            raise NoRoomError(key, room)
+        room = max(_LEAST_ROOM, HISTORY[key] - sum(others.values()))
+    elif key == MEMORY_KEY:
+        room = min(LARGEST_MEMORY, LARGEST_STATE - sum(size for name, size in others.items() if name not in HISTORY))
+    if room is not None and len(base64.b64decode(entries[key])) > room:
+        raise NoRoomError(key, room)
     for name in HISTORY:
         if name != key and name in sizes and sum(sizes.values()) > _LARGEST_CONFIG_MAP:
             del entries[name], sizes[name]
