@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 TOO_LARGE = (
     "The names of the hosts do not fit into the store, so the state is saved without them. "
-    "Hosts that vanish during a restart will not freeze their zone. Shards divide the hosts among several stores."
+    "Hosts that vanish during a restart will not freeze their zone, and `sparehost book` finds no partition. "
+    "Shards divide the hosts among several stores."
 )
 RETRY_SECONDS = 2.0
 GROWTH_BYTES = 50_000

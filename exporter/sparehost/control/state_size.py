@@ -11,8 +11,11 @@ import msgspec
 from sparehost.ports.documents import pack, pack_tightly
 from sparehost.ports.store import MEMORY_KEY, NoRoomError, StateStore
 
-_OF_EVERY_HOST = ("censuses", "domains", "standings", "down_hosts", "accepted_down", "failed_at", "flapped_at")
-"""The first pass after a start makes these anew. The rest is about spares, and nothing could bring it back."""
+_OF_EVERY_HOST = (
+    *("censuses", "domains", "redrawn", "partitions", "standings"),
+    *("down_hosts", "accepted_down", "failed_at", "flapped_at"),
+)
+"""A first start does without these too. The rest is about spares, and nothing could bring it back."""
 
 
 class Size(NamedTuple):

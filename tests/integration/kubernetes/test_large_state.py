@@ -78,7 +78,6 @@ def test_10000_hosts_with_long_names_lose_nothing_and_leave_room_for_incidents(c
     rig.change(with_state(rig.document, "down", *dead))
     assert not saving_fails(rig) and state.load(MEMORY_KEY).startswith(XZ_MAGIC)
     assert len(state.load(MEMORY_KEY)) < len(old) / 2 and len(state.load(INCIDENTS_KEY)) > 1000
-    print("SIZES", len(old), len(state.load(MEMORY_KEY)), len(state.load(INCIDENTS_KEY)))
     assert recall(state).down_hosts == sorted(dead) and recall(state).censuses == whole.censuses
 
 
@@ -90,7 +89,7 @@ def test_names_that_no_config_map_could_hold_cost_no_timer_and_no_spare(run, sta
     rig = run(fleet_of(names))
     rig.change(with_state(rig.document, "down", *names[::50]))
     assert not saving_fails(rig) and caplog.messages.count(TOO_LARGE) == 1
-    print("SIZES", len(state.load(MEMORY_KEY)))
+    assert len(state.load(MEMORY_KEY)) < LARGEST_MEMORY / 4
     kept, spares = recall(state), set(rig.sources)
     assert (kept.standings, kept.terminal_failures, list(kept.cooling_since)) == ({}, {"p": 3}, [names[99]])
     rig.restart()
