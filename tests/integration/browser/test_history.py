@@ -28,6 +28,7 @@ def site(tmp_path_factory):
         exporter.stop()
 
 
+@pytest.mark.long
 def test_clicks_lead_from_the_list_to_the_vms_of_one_project_as_a_file(browser, site):
     with Visitor(browser, site[0].url) as visitor:
         page = visitor.open("incidents")

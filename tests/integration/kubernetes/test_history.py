@@ -21,6 +21,7 @@ def state(cluster):
         yield ConfigMapState(connection)
 
 
+@pytest.mark.long
 def test_after_kill_9_the_standby_follows_the_open_incident_to_its_end(cluster, start, state):
     populate(cluster, "ab", "e")
     arguments = "run", "--kubeconfig", cluster.kubeconfig, "--scheduler", "builtin", "--lease-duration", "4s"
