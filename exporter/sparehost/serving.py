@@ -1,73 +1,40 @@
 """Serving a WSGI application until the process is told to stop."""
 
 import contextlib
-import io
-import logging
 import math
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from functools import partial
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
-
-from cheroot import wsgi
-from cheroot.errors import MaxSizeExceeded
-from cheroot.server import ChunkedRFile, SizeCheckWrapper
-from cheroot.ssl.builtin import BuiltinSSLAdapter
+from collections.abc import Iterator, Sequence
+from wsgiref.types import WSGIApplication
 
 from sparehost.config.parsers import Address
 from sparehost.config.settings import Settings
 from sparehost.errors import InputError
+from sparehost.http_server import LateHandshake, Server
 from sparehost.tls import server_context
-
-log = logging.getLogger(__name__)
-
-LARGEST_HEADERS = 64 << 10
-LARGEST_BODY = 1 << 20
-"""The applications allow less, but cheroot reads into memory whatever a route leaves unread."""
-
-
-class _Server(wsgi.Server):
-    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        log.log(level, "%s", msg, exc_info=traceback)
-
-
-def _with_known_length(app: WSGIApplication, environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
-    """Reads a chunked body first. cheroot does not limit its framing, and Flask would cut it short in silence."""
-    stream = environ["wsgi.input"]
-    if isinstance(stream, ChunkedRFile):
-        stream.rfile = SizeCheckWrapper(stream.rfile, LARGEST_BODY)
-        try:
-            body = b"".join(iter(partial(stream.read, 8192), b""))
-        except (MaxSizeExceeded, OSError, ValueError):
-            respond("413 Request Entity Too Large", [("Content-Type", "text/plain")])
-            return [f"The body is badly chunked, or holds more than {LARGEST_BODY >> 20} MiB.\n".encode()]
-        environ.pop("HTTP_TRANSFER_ENCODING", None)
-        environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-    return app(environ, respond)
 
 
 @contextlib.contextmanager
-def serving(app: WSGIApplication, address: Address, settings: Settings) -> Iterator[str]:
-    """Yields the URL, with the port that was really bound. `settings` say whether it is HTTPS."""
+def serving(app: WSGIApplication, address: Address, settings: Settings, apart: Sequence[str] = ()) -> Iterator[str]:
+    """Yields the URL, with the port that was really bound. `settings` say whether it is HTTPS.
+
+    Each of `apart` is the start of some paths, whose requests neither wait for others nor hold them up.
+    """
+
+    def queue_of(path: str) -> str | None:
+        if path in ("/healthz", f"{settings.path_prefix}healthz"):
+            return None
+        return next(filter(path.startswith, apart), "/")
+
     # With this variable set, cheroot would take over file descriptor 3 as its socket.
     os.environ.pop("LISTEN_PID", None)
-    server = _Server(
-        tuple(address),
-        partial(_with_known_length, app),
-        numthreads=8,
-        server_name="sparehost",
-        request_queue_size=64,
-        shutdown_timeout=1,
-    )
-    server.max_request_header_size = LARGEST_HEADERS
-    server.max_request_body_size = LARGEST_BODY
+    server = Server(app, (address.host, address.port), queue_of)
     if settings.tls_cert_file:
         certificate, key = settings.tls_cert_file, settings.tls_key_file
         context = server_context(certificate, key)
-        server.ssl_adapter = BuiltinSSLAdapter(str(certificate), str(key or certificate))
+        server.ssl_adapter = LateHandshake(str(certificate), str(key or certificate))
         server.ssl_adapter.context = context
     elif settings.tls_key_file:
         raise InputError("--tls-key-file needs --tls-cert-file")

@@ -15,6 +15,7 @@ from sparehost import __version__
 from sparehost.api.adviser import Adviser
 from sparehost.api.app import FaultInjector, create_app
 from sparehost.api.forwarding import Forwarder
+from sparehost.api.routes import PREFIX, WHAT_IF_PATH
 from sparehost.assembly.cluster_and_cloud import watch_cluster, watch_commitments
 from sparehost.assembly.connections import Connections
 from sparehost.assembly.deployment import Deployment, FleetSource
@@ -91,7 +92,8 @@ def serve(
     adviser = Adviser(controller, backends.clock)
     backends.metrics.registry.register(HeadroomCollector(lambda: adviser.headroom(controller.view)))
     app = create_app(controller, loops.are_alive, settings.api_token_file, inject, forwarder, dispatcher, adviser)
-    with serving(app, settings.listen or EXPORTER_ADDRESS, settings) as url, ExitStack() as threads:
+    apart = ("/metrics", PREFIX + WHAT_IF_PATH)
+    with serving(app, settings.listen or EXPORTER_ADDRESS, settings, apart) as url, ExitStack() as threads:
         parts = (
             f"inventory {backends.inventory.name}, scheduler {backends.scheduler.name}, store {backends.source.name}"
         )

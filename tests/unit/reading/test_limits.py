@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from sparehost import client, serving, tls
+from sparehost import client, http_server, tls
 from sparehost.api.app import LARGEST_REQUEST
 from sparehost.backends.cortex.scheduler import LARGEST_REPLY, PATH
 from sparehost.backends.kubernetes import client as kubernetes
@@ -52,12 +52,18 @@ def test_the_page_states_each_limit():
         "reply from an exporter": client.LARGEST_REPLY,
         "reply from the Kubernetes": kubernetes.LARGEST_REPLY,
         "event of a watch": kubernetes.LARGEST_EVENT,
-        "headers": serving.LARGEST_HEADERS,
+        "headers": http_server.LARGEST_HEADERS,
         "body to the API": LARGEST_REQUEST,
-        "body that no route reads": serving.LARGEST_BODY,
+        "body that no route reads": http_server.LARGEST_BODY,
         "unpacked": LARGEST_UNPACKED,
     }
     limits = {what: str(TooLargeError(size)).removeprefix("more than ") for what, size in sizes.items()}
     limits |= {"Nesting in YAML": f"{yaml_text.DEEPEST} levels", "aliases": f"{yaml_text.MOST_ALIASED_VALUES:,} values"}
+    limits |= {
+        "not fully arrived": http_server.MOST_ARRIVING,
+        "worked on at the same time": http_server.TURNS,
+        "wait for their turn": http_server.MOST_WAITING,
+        "sends or reads nothing": f"{http_server.SECONDS_OF_SILENCE} s",
+    }
     for what, limit in limits.items():
         assert any(what in row and f"| {limit} |" in row for row in page.splitlines()), what
