@@ -9,6 +9,7 @@ the one thread that accepts connections. So here each request has a thread of it
    for replies. If the queue is full, the answer is 503. The health check has no queue.
 """
 
+import _thread
 import contextlib
 import io
 import logging
@@ -64,7 +65,8 @@ class Server(wsgi.Server):
             if len(self._arriving) > MOST_ARRIVING:
                 self._drop(next(iter(self._arriving)))
         try:
-            threading.Thread(target=self._serve_request, args=[conn], name="http-request", daemon=True).start()
+            # Thread.start would wait until the thread runs. On a busy machine that adds up to seconds in a burst.
+            _thread.start_new_thread(self._serve_request, (conn,))
         except RuntimeError as error:
             log.warning("A connection is dropped: %s", error)
             self._finish(conn, keep=False)

@@ -12,12 +12,14 @@ import httpx
 from tests.benchmarks.clouds import realistic_cloud
 from tests.benchmarks.figures import Figure, print_table
 from tests.support import fleets
-from tests.support.crowds import HALF_A_REQUEST, SILENT, asking_for, crowd
+from tests.support.crowds import HALF_A_REQUEST, SILENT, asking_for, crowd, posting
 from tests.support.processes import Service
 
 HOSTS, MOST_SECONDS = 3000, 1.0
 CROWDS, ASKERS = (24, 500), 24
 SECONDS_OF_PROBING = 3
+_DIGITS = itertools.count(101)
+_CONTENT = "/_dash-update-component"
 
 
 def probes(service):
@@ -32,20 +34,46 @@ def probes(service):
     return seconds
 
 
+def ratios():
+    """Each is new, so the exporter plans the whole fleet for it."""
+    return (f"ratio=0.{next(_DIGITS)}" for _ in range(ASKERS - 3))
+
+
+def costly_questions():
+    paths = ["advice", "advice?goal=protection", "whatif/worst", *(f"whatif/sizing?{ratio}" for ratio in ratios())]
+    return [asking_for(f"/api/v1/{path}") for path in paths]
+
+
+def costly_pages(dashboard):
+    """As a browser asks for their content."""
+    [callback] = [own for own in dashboard.get("/_dash-dependencies").json() if "shown.data" in own["output"]]
+    places = callback["output"].strip(".").split("...")
+    outputs = [dict(zip(("id", "property"), place.split("."), strict=True)) for place in places]
+
+    def body(page):
+        path, _, query = page.partition("?")
+        values = (f"/{path}", f"?{query}", None)
+        inputs = [own | {"value": value} for own, value in zip(callback["inputs"], values, strict=True)]
+        return callback | {"outputs": outputs, "inputs": inputs, "changedPropIds": []}
+
+    httpx.post(dashboard.url + _CONTENT, json=body("what-if"), timeout=120, trust_env=False).raise_for_status()
+    pages = ["advice", "advice?goal=protection", "what-if", *(f"what-if?{ratio}" for ratio in ratios())]
+    return [posting(_CONTENT, body(page)) for page in pages]
+
+
 @contextlib.contextmanager
-def costly_questions(exporter):
-    """Each ratio is new, so the exporter plans the whole fleet for it. Those who ask leave without the answer."""
-    ratios = (f"whatif/sizing?ratio=0.{100 + n}" for n in itertools.count())
-    paths = ["advice", "advice?goal=protection", "whatif/worst", *itertools.islice(ratios, ASKERS - 3)]
+def asked(service, requests):
     with contextlib.ExitStack() as stack:
-        for path in paths:
-            stack.enter_context(crowd(exporter.url, 1, asking_for(f"/api/v1/{path}")))
+        for request in requests:
+            stack.enter_context(crowd(service.url, 1, request))
         yield
 
 
-def figure(name, service, load, quiet):
-    with load:
-        seconds = probes(service)
+def figure(name, service, loads, quiet):
+    seconds = []
+    for load in loads:
+        with load:
+            seconds += probes(service)
     return Figure(
         f"`/healthz` of the {name}",
         f"**{max(seconds):.2f} s** at worst in {len(seconds)} probes",
@@ -63,13 +91,15 @@ def figures():
         stack.callback(exporter.stop)
         dashboard = Service(folder / "dashboard.log", "dashboard", "--exporter", exporter.ready().url)
         stack.callback(dashboard.stop)
-        for name, service, large in (("dashboard", dashboard, "/plotly.min.js"), ("exporter", exporter, "/metrics")):
-            quiet = statistics.median(probes(service))
-            kinds = {"silent connections": SILENT, "slow writers": HALF_A_REQUEST, "slow readers": asking_for(large)}
-            for count, kind in itertools.product(CROWDS, kinds):
-                yield figure(f"{name}, beside {count} {kind}", service, crowd(service.url, count, kinds[kind]), quiet)
-        about = f"exporter, beside {ASKERS} what-if and advice requests on {HOSTS:,} hosts"
-        yield figure(about, exporter, costly_questions(exporter), quiet)
+        services = {"dashboard": (dashboard, "/plotly.min.js"), "exporter": (exporter, "/metrics")}
+        quiet = {name: statistics.median(probes(service)) for name, (service, _) in services.items()}
+        for (name, (service, large)), count in itertools.product(services.items(), CROWDS):
+            crowds = [crowd(service.url, count, sent) for sent in (SILENT, HALF_A_REQUEST, asking_for(large))]
+            yield figure(f"{name}, beside {count} silent or slow clients", service, crowds, quiet[name])
+        # These come last, because the exporter works on after those who asked have left.
+        for name, requests in (("dashboard", costly_pages(dashboard)), ("exporter", costly_questions())):
+            about, service = f"{name}, beside {ASKERS} what-if and advice requests", services[name][0]
+            yield figure(about, service, [asked(service, requests)], quiet[name])
 
 
 if __name__ == "__main__":

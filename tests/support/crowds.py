@@ -1,6 +1,7 @@
 """Clients that keep a server waiting. They connect only to a server that the test has started."""
 
 import contextlib
+import json
 import socket
 from urllib.parse import urlsplit
 
@@ -13,6 +14,12 @@ HALF_A_BODY = b"POST /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9\r
 
 def asking_for(path):
     return f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode()
+
+
+def posting(path, document):
+    body = json.dumps(document)
+    headers = f"Host: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    return f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode()
 
 
 @contextlib.contextmanager
