@@ -16,7 +16,8 @@ from tests.support.crowds import HALF_A_REQUEST, SILENT, asking_for, crowd, post
 from tests.support.processes import Service
 
 HOSTS, MOST_SECONDS = 3000, 1.0
-CROWDS, ASKERS = (24, 500), 24
+CROWDS, ASKERS = (24, 200), 24
+"""The larger crowd is past both the limit of arriving requests and that of a queue."""
 SECONDS_OF_PROBING = 3
 _DIGITS = itertools.count(101)
 _CONTENT = "/_dash-update-component"
