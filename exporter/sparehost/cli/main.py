@@ -114,6 +114,11 @@ for command in (
 def main() -> None:
     try:
         commands(prog_name="sparehost")
+        return
     except SparehostError as error:
-        print_lines(f"sparehost: {error}", to_stderr=True)
-        sys.exit(1)
+        cause = str(error)
+    except MemoryError:
+        # Leaving this block frees the memory that printing needs.
+        cause = "the cloud is too large for the memory that this process may use; see `ulimit -v`"
+    print_lines(f"sparehost: {cause}", to_stderr=True)
+    sys.exit(1)

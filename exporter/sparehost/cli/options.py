@@ -101,7 +101,8 @@ def with_files(settings: Settings, files: tuple[Path, ...]) -> Settings:
 
 
 def print_json(value: object) -> None:
-    content = msgspec.json.encode(value)
+    # If memory runs out, `encode` crashes the process, and `encode_into` raises MemoryError.
+    msgspec.json.Encoder().encode_into(value, content := bytearray())
     # To add the line break itself, click would copy all of a large report.
     click.echo(msgspec.json.format(content) if os.isatty(1) else content, nl=False)
     click.echo(b"")

@@ -7,6 +7,7 @@ import codecs
 import json
 import os
 import re
+import resource
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -152,6 +153,9 @@ def parse_json(text: str, hints: Hints = _NO_HINTS) -> list[object]:
 
 def _with_msgspec(text: str, hints: Hints) -> list[object] | None:
     """The fast path. None if anything is unusual."""
+    # When it is refused memory, msgspec may crash the process, where `json` raises MemoryError.
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        return None
     try:
         if hints:
             parts = msgspec.json.decode(text, type=dict[str, msgspec.Raw]).items()

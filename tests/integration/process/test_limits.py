@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import json
 import lzma
 import resource
 import socket
@@ -17,6 +18,7 @@ import pytest
 from sparehost.backends.sqlite.store import SQLiteStore
 from sparehost.ports.store import MEMORY_KEY
 from sparehost.reading import documents
+from tests.benchmarks.clouds import realistic_cloud
 from tests.support.cortex import CortexStandIn, Raw
 from tests.support.fleets import simple, write
 from tests.support.processes import sparehost
@@ -83,6 +85,25 @@ def test_a_pipe_or_a_device_without_end(fleet):
 @pytest.mark.long
 def test_an_endless_fleet_stops_at_the_limit():
     assert "more than 1 GiB" in refusal_of_an_endless_pipe("plan", "/dev/stdin", mib=1400)
+
+
+@pytest.mark.parametrize("step", [10, pytest.param(1, marks=pytest.mark.long)])
+def test_wherever_memory_runs_out_in_a_plan_the_message_says_so(tmp_path, step):
+    fleet = write(tmp_path / "fleet.json", realistic_cloud(2000))
+    for refusals, mib in enumerate(range(40, 400, step)):
+        result = sparehost("plan", fleet, "--output", "json", **capped(mib))
+        if result.returncode == 0:
+            assert refusals >= 2 and len(json.loads(result.stdout)["hosts"]) == 2000
+            return
+        assert (result.returncode, result.stderr.count("\n")) == (1, 1), (mib, result.stderr)
+        assert "too large for the memory" in result.stderr
+    pytest.fail("it never had enough")
+
+
+def test_json_output_that_does_not_fit_into_memory_is_no_crash():
+    call = "from sparehost.cli.options import print_json; print_json(['x' * 1000] * 300_000)"
+    result = subprocess.run([sys.executable, "-c", call], capture_output=True, text=True, **capped(200))
+    assert result.stderr.endswith("MemoryError\n")
 
 
 def chain_of_aliases(first, each, length):
