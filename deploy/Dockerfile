@@ -14,8 +14,8 @@ RUN useradd --uid 65532 --user-group --create-home --home-dir /var/lib/sparehost
 COPY --from=build /opt/sparehost /opt/sparehost
 # A container's loopback is out of reach. Publish the ports only where they may be seen.
 ENV PATH=/opt/sparehost/bin:$PATH \
-    SPAREHOST_LISTEN=0.0.0.0:9760 \
-    SPAREHOST_DASHBOARD_LISTEN=0.0.0.0:8050 \
+    SPAREHOST_LISTEN=[::]:9760 \
+    SPAREHOST_DASHBOARD_LISTEN=[::]:8050 \
     SPAREHOST_STATE_DIR=/var/lib/sparehost
 USER 65532:65532
 EXPOSE 9760 8050

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import signal
+import socket
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,9 @@ def serving(app: WSGIApplication, address: Address, settings: Settings, apart: S
 
     # With this variable set, cheroot would take over file descriptor 3 as its socket.
     os.environ.pop("LISTEN_PID", None)
+    if address.host == "::" and not socket.has_dualstack_ipv6():
+        # It means every address, also on a kernel without IPv6.
+        address = Address("0.0.0.0", address.port)
     server = Server(app, (address.host, address.port), queue_of)
     if settings.tls_cert_file:
         certificate, key = settings.tls_cert_file, settings.tls_key_file

@@ -3,11 +3,25 @@
 import base64
 import os
 import re
+import socket
 import subprocess
 import sys
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.support.waiting import PATIENCE, free_port
+
+
+def _has_ipv6_loopback():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        return False
+    return True
+
+
+needs_ipv6 = pytest.mark.skipif(not _has_ipv6_loopback(), reason="the loopback interface has no IPv6")
 
 # The service account's folder is fixed in the client, and a test must not write there.
 _IN_POD = """
@@ -24,8 +38,8 @@ main()
 
 
 class Pod:
-    def __init__(self, cluster, namespace, deployment, folder, addresses=None):
-        """`addresses` maps those in the cluster to the test's own."""
+    def __init__(self, cluster, namespace, deployment, folder, addresses=None, ip="127.0.0.1"):
+        """`addresses` maps those in the cluster to the test's own. The pod listens only on `ip`, a loopback address."""
         self._cluster, self._namespace = cluster, namespace
         self.template = cluster.find(f"/apis/apps/v1/namespaces/{namespace}/deployments/{deployment}")["spec"][
             "template"
@@ -34,7 +48,8 @@ class Pod:
         [self.container] = spec["containers"]
         mounts = {mount["name"]: mount["mountPath"] for mount in self.container["volumeMounts"]}
         self._local = {path: str(folder / name) for name, path in mounts.items()} | (addresses or {})
-        self._local |= {"0.0.0.0": "127.0.0.1", "$(POD_IP):9760": f"127.0.0.1:{free_port()}"}
+        port = free_port()
+        self._local |= {"[::]": f"[{ip}]", "$(POD_IP)": ip, ":9760": f":{port}", ":8050": f":{port}"}
         for volume in spec["volumes"]:
             _write(folder / volume["name"], self._files(volume))
 
@@ -47,7 +62,7 @@ class Pod:
             self._mount_account(spec["serviceAccountName"], folder / "account")
 
     def start(self, start):
-        return start(*self.arguments, command=self.command, env=self.environment)
+        return start(*self.arguments, command=self.command, env=self.environment, listen=None)
 
     def probe_urls(self, service):
         probes = (self.container[f"{kind}Probe"]["httpGet"] for kind in ("startup", "liveness", "readiness"))

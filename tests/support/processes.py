@@ -41,14 +41,13 @@ class Metrics:
 
 
 class Service:
-    """A sparehost process that listens on a free port of 127.0.0.1."""
+    """A sparehost process that listens on a free port of 127.0.0.1. With `listen` None, it chooses for itself."""
 
-    def __init__(self, log_path, *arguments, command=COMMAND, **options):
+    def __init__(self, log_path, *arguments, command=COMMAND, listen="127.0.0.1:0", **options):
         self._log_path = log_path
+        arguments += ("--listen", listen) if listen else ()
         with log_path.open("w") as log:
-            self.process = subprocess.Popen(
-                [*command, *map(str, arguments), "--listen", "127.0.0.1:0"], stdout=log, stderr=log, **options
-            )
+            self.process = subprocess.Popen([*command, *map(str, arguments)], stdout=log, stderr=log, **options)
         self._client = httpx.Client(timeout=PATIENCE, trust_env=False)
 
     @property
@@ -59,7 +58,7 @@ class Service:
     def url(self):
         def announced():
             assert self.process.poll() is None, self.log
-            return re.search(r"listens on (https?://127\.0\.0\.1:\d+)", self.log)
+            return re.search(r"listens on (https?://(127\.0\.0\.1|\[::1\]):\d+)", self.log)
 
         return until(announced, lambda: f"the address in {self.log}")[1]
 

@@ -45,6 +45,11 @@ def address(text: str) -> Address:
     return Address(host.strip("[]") or "127.0.0.1", int(port))
 
 
+def own_url(text: str) -> str:
+    """An IPv4 address may be in brackets, so that one template such as `http://[$(POD_IP)]:9760` fits every pod."""
+    return re.sub(r"//\[([\d.]+)\]", r"//\1", text)
+
+
 def path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111  (Path.expanduser raises for an unknown user.)
 

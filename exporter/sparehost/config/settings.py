@@ -268,14 +268,15 @@ class Settings:
     move_timeout: float = duration("1h", "Timeout for one migration or evacuation.", parsers.period)
 
     listen: Address | None = address(
-        "Address to serve on.", f"{EXPORTER_ADDRESS}; for the dashboard {DASHBOARD_ADDRESS}"
+        "Address to serve on. [::]:PORT is every address, IPv4 and IPv6.",
+        f"{EXPORTER_ADDRESS}; for the dashboard {DASHBOARD_ADDRESS}",
     )
     dashboard_listen: Address | None = address("Address of the dashboard.", str(DASHBOARD_ADDRESS))
     tls_cert_file: Path | None = file("Serve HTTPS with this certificate.")
     tls_key_file: Path | None = file("Key of that certificate, if it is in a separate file.")
     api_token_file: Path | None = file("File with the bearer token for the exporter's API.")
     advertise_url: str | None = setting(
-        None, str, "URL", "URL at which other replicas reach this one.", "from --listen"
+        None, parsers.own_url, "URL", "URL at which other replicas reach this one.", "from --listen"
     )
     exporter: str | None = setting(None, str, "URL", "URL of a running exporter.")
     exporter_ca_file: Path | None = file("CA bundle for that exporter's certificate.")

@@ -129,7 +129,7 @@ def test_each_service_reaches_its_own_pods_and_only_the_exporter_is_scraped(helm
         assert [n for n in names if service["selector"].items() <= pods[n]["metadata"]["labels"].items()] == [name]
         [port] = container["ports"]
         assert service["ports"] == [{"name": "http", "port": port["containerPort"], "targetPort": port["name"]}]
-        assert f"0.0.0.0:{port['containerPort']}" in json.dumps(container)
+        assert f"[::]:{port['containerPort']}" in json.dumps(container)
 
     monitor = resources["ServiceMonitor", "sparehost"]["spec"]
     wanted = monitor["selector"]["matchLabels"].items()

@@ -3,6 +3,7 @@
 import json
 import ssl
 import uuid
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -13,7 +14,7 @@ from tests.support.apiserver import CRDS, open_crd, usual_crds
 from tests.support.cortex import CortexStandIn
 from tests.support.fleets import foreign_reservation, hypervisor, populate, simple
 from tests.support.helm import BUILTIN, MONITORED, Helm
-from tests.support.pods import Pod, assert_doctor_is_content
+from tests.support.pods import Pod, assert_doctor_is_content, needs_ipv6
 from tests.support.waiting import PATIENCE, until
 
 RESERVATION_CRD = f"{CRDS}/{RESERVATIONS.crd_name}"
@@ -187,6 +188,25 @@ def test_with_everything_on_the_pods_are_restricted_and_talk_over_tls(cluster, n
         response = cluster.http.post(f"/api/v1/namespaces/{namespace}/pods?dryRun=All", json=template)
         assert response.is_success, response.text
         assert template["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+
+
+@pytest.mark.parametrize("ip", ["127.0.0.1", pytest.param("::1", marks=needs_ipv6)])
+def test_the_dashboard_reaches_the_leader_through_a_standby_in_either_address_family(
+    cluster, namespace, helm, start, tmp_path, ip
+):
+    populate(cluster, "ab", "c")
+    cluster.patch(HYPERVISORS, "b", status={"capacity": {"memory": "4Ti"}})
+    helm.install(BUILTIN)
+    leader, standby = (
+        Pod(cluster, namespace, "sparehost", tmp_path / name, ip=ip).start(start).ready() for name in "ls"
+    )
+    service = {f"http://sparehost.{namespace}.svc:9760": standby.url}
+    dashboard = Pod(cluster, namespace, "sparehost-dashboard", tmp_path / "d", service, ip).start(start)
+    assert {urlsplit(pod.url).hostname for pod in (leader, standby, dashboard)} == {ip}
+    [lease] = cluster.find(f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases")["items"]
+    assert leader.url in lease["metadata"]["annotations"].values()
+    assert standby.metrics().total("sparehost_leader") == 0
+    dashboard.until(lambda: "targets-too-small" in dashboard.get("/unprotected.csv").text)
 
 
 def test_a_missing_crd_is_created_and_outlives_upgrade_and_uninstall(cluster, helm):

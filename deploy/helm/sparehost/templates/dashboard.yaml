@@ -23,7 +23,7 @@ spec:
           args:
             - dashboard
             - --exporter={{ include "sparehost.scheme" . }}://{{ include "sparehost.exporterHost" . }}:9760
-            - --listen=0.0.0.0:8050
+            - "--listen=[::]:8050"
             - --path-prefix={{ .Values.dashboard.pathPrefix }}
             {{- if .Values.secrets.apiToken }}
             - --api-token-file=/etc/sparehost/api/token

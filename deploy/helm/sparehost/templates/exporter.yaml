@@ -50,8 +50,9 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
             - {name: SPAREHOST_CONFIG, value: /etc/sparehost/config/config.json}
-            - {name: SPAREHOST_LISTEN, value: "0.0.0.0:9760"}
-            - {name: SPAREHOST_ADVERTISE_URL, value: "{{ $scheme }}://$(POD_IP):9760"}
+            - {name: SPAREHOST_LISTEN, value: "[::]:9760"}
+            # IPv6 needs the brackets, and sparehost drops them for IPv4.
+            - {name: SPAREHOST_ADVERTISE_URL, value: "{{ $scheme }}://[$(POD_IP)]:9760"}
             - {name: SPAREHOST_STATE_DIR, value: /var/lib/sparehost}
             {{- if .Values.secrets.clouds }}
             - {name: OS_CLIENT_CONFIG_FILE, value: /etc/sparehost/clouds/clouds.yaml}

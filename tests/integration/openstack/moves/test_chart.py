@@ -25,7 +25,6 @@ def test_two_replicas_hold_a_spare_and_either_takes_an_evacuation(cloud, apiserv
     pods = [Pod(apiserver, namespace, "sparehost", tmp_path / name) for name in ("leader", "standby")]
     for pod in pods:
         pod.environment["OS_CLIENT_SECURE_FILE"] = cloud.env["OS_CLIENT_SECURE_FILE"]
-        del pod.environment["SPAREHOST_ADVERTISE_URL"]  # Here each listens on a port of its own.
     assert_doctor_is_content(pods[0])
     leader, standby = (pod.start(start).ready() for pod in pods)
     leader.until(lambda: held(cloud) == {"n4"})
