@@ -67,7 +67,8 @@ def pages(exporter):
         "Spares": ("spares", ".spares"),
         "Domains": ("domains", ".domains"),
         "Pools": ("pools", ".pools"),
-        "Search for a VM": (f"search?q={vm}", ".found"),
+        "Search for a VM": (f"search?q={vm}", ".verdict"),
+        "Incidents": ("incidents", ".history"),
     }
 
 
