@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dash import html
 from dash.development.base_component import Component
 
+from sparehost.model.fleet import HostState
 from sparehost.model.names import named
 from sparehost.model.reservation import Phase
 from sparehost.model.units import format_duration
@@ -26,7 +27,7 @@ from sparehost_dashboard.widgets import Column, Content, Page, Row
 from sparehost_dashboard.words import age, first_sentences, left_out, memory, phases, resources, share, vms_at_risk
 
 _MOST_PROBLEMS, _MOST_EVENTS, _WARNINGS_ON_A_PAGE = 4, 8, 5
-_MOST_LETTERS = 250
+_MOST_LETTERS, _EVENTS_READ = 250, 100
 
 
 def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
@@ -40,7 +41,7 @@ def page(reading: Reading, snapshot: Snapshot, view: View) -> Page:
     unknown = [entry for entry in running if entry.verdict.recovery in (Recovery.UNKNOWN, None) and entry.vms_at_risk]
     in_room = [entry for entry in running if entry.verdict.recovery is Recovery.ROOM]
     about_spares = snapshot.wants_spares or snapshot.spares
-    events = reading.recent("events", list[Event], limit=_MOST_EVENTS)
+    events = _recent_events(reading, snapshot)
     sections = [
         _verdict(top, _footnotes(snapshot)),
         checklist.urgent_cards(reading, snapshot, view, urgent),
@@ -70,6 +71,20 @@ def without_a_plan(reading: Reading, view: View) -> Page:
         why = "Stored reservations stay as they are. This page fills in when a pass has finished."
         top = Headline(Status.PENDING, "Protection is unknown: there is no plan yet.", why)
     return Page(top.text, [_verdict(top), *_passes(reading, view)])
+
+
+def _recent_events(reading: Reading, snapshot: Snapshot) -> list[Event] | None:
+    """What follows from a failure must not push the failure itself out of the list while the host is down."""
+
+    def is_failure(event: Event) -> bool:
+        verdicts = (snapshot.hosts.get(name) for name in (event.host or "", *event.hosts))
+        return event.state is HostState.DOWN and any(verdict and verdict.is_down for verdict in verdicts)
+
+    if (events := reading.recent("events", list[Event], limit=_EVENTS_READ)) is None:
+        return None
+    failures = [event for event in events if is_failure(event)][: _MOST_EVENTS // 2]
+    others = [event for event in events if event not in failures][: _MOST_EVENTS - len(failures)]
+    return sorted([*failures, *others], key=lambda event: -event.id)
 
 
 def _verdict(top: Headline, footnotes: Content = None) -> Component:

@@ -52,6 +52,19 @@ def test_a_dead_spare_is_down_on_every_page_and_gets_no_advice_about_sizes(site)
         assert not re.findall(r"(?i)\bidle\b|nothing is at risk|\bsize\b", plainly(reading, link)), link
 
 
+def test_a_failure_stays_among_the_recent_events_until_the_host_is_back(site):
+    def change_neighbours(fleet):
+        for _ in range(5):
+            site.show(with_vms(fleet, vm("b", "-paused", state="paused")))
+            reading = site.show(fleet)
+        return plainly(reading, "").partition("Recent events")[2]
+
+    site.show(fleet := simple("abc", "def"), minimum=2)
+    events = change_neighbours(with_state(fleet, "down", "a"))
+    assert events.count(" ago ") == 8 and "a protected → down" in events
+    assert "→ down" not in change_neighbours(fleet)
+
+
 def test_the_export_names_the_vms_and_runs_no_name(site):
     (row,) = exported(site.show(with_vms(simple("ab", "c"), vm("a", "-2", state="paused", name="=1+1"))))
     assert (row["unplaced_vms"], row["unplaced_vm_names"]) == ("vm-a-2", "'=1+1 (vm-a-2)")
