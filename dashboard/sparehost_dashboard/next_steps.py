@@ -134,10 +134,11 @@ def _rescue(outage: Outage, snapshot: Snapshot, commands: Commands, vms: Sequenc
     command = commands.evacuate(hosts, without_spare=verdict.landing is None)
     notes = [ui.advice(f"It shows its plan and asks first. {commands.where}"), *_decisions(vms)]
     notes += [ui.advice(f"Caveat: {caveat}") for caveat in verdict.caveats]
-    yield Step(f"Evacuate its {counted(verdict.vms, 'VM')}", Progress.OPEN, [_destination(outage)], command, notes)
+    where = _destination(outage, snapshot.wants_spares)
+    yield Step(f"Evacuate its {counted(verdict.vms, 'VM')}", Progress.OPEN, [where], command, notes)
 
 
-def _destination(outage: Outage) -> list[Content]:
+def _destination(outage: Outage, wants_spares: bool) -> list[Content]:
     verdict, incident = outage.verdict, outage.incident
     begun = "An evacuation has begun. If it has stopped, this continues it. "
     lines: list[Content] = [begun] if incident and incident.evacuation_began_at else []
@@ -147,7 +148,8 @@ def _destination(outage: Outage) -> list[Content]:
         return [*lines, "The spare ", ui.host_link(verdict.landing), " is kept for this host."]
     if len(verdict.unplaced_vms) == verdict.vms:
         return [*lines, "As things are, no VM would come back."]
-    return [*lines, "It has no spare, so the command uses the free room of other hosts."]
+    why = "It has no spare, so the" if wants_spares else "The"
+    return [*lines, f"{why} command uses the free room of other hosts."]
 
 
 def _decisions(vms: Sequence[VMDetail]) -> Iterator[list[Content]]:
@@ -168,7 +170,7 @@ def _advice_for(vm: VMDetail) -> str | None:
     if vm.obstacle == Obstacle.LOCAL_DISKS:
         return "local disks. Repair the host to keep the data. With --rebuild-local-disks a VM gets blank disks."
     if vm.obstacle and vm.state in (VMState.PAUSED, VMState.SUSPENDED):
-        return "paused or suspended. With --reset-paused a VM boots afresh, and what was in its memory is lost."
+        return "paused or suspended, so it stays down. With --reset-paused it boots afresh, and loses its memory."
     if vm.unplaced and vm.obstacle:
         return f"would stay down ({vm.obstacle}). Repair the host, and tell the owner."
     if vm.unplaced:
@@ -186,11 +188,15 @@ def _past_rescue(outage: Outage) -> Iterator[Step]:
 def _check_vms(outage: Outage) -> Step:
     assert outage.incident is not None
     title, outcomes = "Check that every VM is back", outage.incident.outcomes
+    lines = [f"Its VMs: {vm_outcomes(outage)}. The incident names each one."]
     if outage.incident.vms_not_back:
         progress = Progress.OPEN
+    elif outage.incident.is_open and not outage.verdict.is_down:
+        progress = Progress.OPEN
+        lines.append("Just after a host is back, Nova can show a VM as active although it is off. Wait two minutes.")
     else:
         progress = Progress.UNSEEN if outcomes.get(Outcome.UNKNOWN) else Progress.DONE
-    return Step(title, progress, [f"Its VMs: {vm_outcomes(outage)}. The incident names each one."])
+    return Step(title, progress, lines)
 
 
 def vm_outcomes(outage: Outage) -> str:

@@ -20,7 +20,7 @@ from sparehost_dashboard.urls import View, url
 from sparehost_dashboard.widgets import Column, Content, Page, Row
 from sparehost_dashboard.words import as_known, memory, phases
 
-_MEMBERS_ON_A_PAGE, _SPARES_ON_A_PAGE, _EVENTS_ON_A_PAGE, _MOST_EVENTS = 25, 8, 6, 200
+_MEMBERS_ON_A_PAGE, _SPARES_ON_A_PAGE, _EVENTS_ON_A_PAGE, _MOST_EVENTS = 25, 8, 12, 200
 _WHY_PARTITIONS_END = "A partition dissolves when it merges with another, or has fewer than two members left."
 
 

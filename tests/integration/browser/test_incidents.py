@@ -53,7 +53,9 @@ def test_a_failed_host_comes_first_with_its_landing_and_what_to_do(visitor, demo
     expect(page.locator(".urgent")).to_contain_text(f"The spare {landing} is kept for this host.")
     expect(page.locator(".urgent .next")).to_contain_text("Power the host off")
     inject(page, "Recover a host")
-    expect(page.locator(".urgent")).to_have_count(0)
+    expect(page.locator("h1")).not_to_contain_text("is down")
+    expect(page.locator(".urgent h2")).to_have_text("az1-hana-01 is up again")
+    expect(page.locator(".urgent .next")).to_contain_text("Check that every VM is back")
 
 
 def test_vms_that_come_back_in_free_room_look_neither_protected_nor_alarming(browser, start, tmp_path):

@@ -58,8 +58,14 @@ def test_the_pages_fit_a_phone_and_names_from_the_cloud_stay_text(browser, dashb
             assert page.locator("img, a[href^='//']").count() == 0
             assert page.evaluate("document.documentElement.scrollWidth") == 375, title
 
-        for link, title in (("1 degraded booking", "Spares"), ("Pools", "Pools"), ("Domains", "Failure domains")):
-            page.get_by_role("link", name=link, exact=True).click()
+        ways = {
+            "Spares": ["1 degraded booking"],
+            "Pools": ["Fix risks", "Pools"],
+            "Failure domains": ["Explore", "Domains"],
+        }
+        for title, links in ways.items():
+            for link in links:
+                page.get_by_role("link", name=link, exact=True).click()
             check(title)
         page.locator(".domains").get_by_role("link", name=MARKUP).click()
         check(MARKUP)

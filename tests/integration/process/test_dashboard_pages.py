@@ -164,14 +164,14 @@ def test_the_headline_does_not_deny_that_an_empty_host_is_down(reading):
     )
     fallen = msgspec.structs.replace(reading.snapshot.hosts["fallen"], status=Status.IDLE, vms=0)
     top = headline(reading, replace(reading.snapshot, total=total, hosts={"fallen": fallen}))
-    assert top.detail.startswith("No host with VMs is down.")
+    assert top.detail.startswith("fallen is down, with no VMs.")
 
 
 def test_the_overview_says_that_a_vm_would_not_arrive_on_its_spare(start, tmp_path, feed_of):
     fleet = with_state(with_vms(simple("ab", "cd"), vm("a", "-paused", state="paused")), "down", "a")
     overview = said(feed_of(settled(start(*run_arguments(tmp_path, fleet))).url).read(), "")
     assert "1 host is down with 2 VMs, and 1 of them would stay down." in overview
-    assert "vm-a-paused would stay down because Nova would not evacuate it (paused)." in overview
+    assert "vm-a-paused : paused or suspended, so it stays down." in " ".join(overview.split())
 
 
 def test_a_frozen_zone_is_said_and_may_not_look_good(start, tmp_path, feed_of):
@@ -190,7 +190,8 @@ def test_without_a_plan_every_page_says_so_and_troubleshooting_still_helps(start
     reading = feed_of(settled(start(*run_arguments(tmp_path, simple("ab")), *scheduler)).url).read()
     assert "There is no plan yet" in text(banner(reading))
     assert "Passes abort" in text(banner(reading))
-    assert [link for link in PAGES if "Protection is unknown" not in said(reading, link)] == ["troubleshooting", "docs"]
+    working = [link for link in PAGES if "Protection is unknown" not in said(reading, link)]
+    assert working == ["incidents", "events", "troubleshooting", "docs"]
     assert "The last pass aborted" in said(reading, "troubleshooting")
 
 
@@ -240,4 +241,4 @@ def test_every_link_leads_to_a_page_that_exists(reading):
     one_of_each = {view_of(link).page: link for link in sorted(first)}
     found = {view_of(link).page for link in first.union(*map(links, one_of_each.values()))}
     assert found > {"host", "partition", "troubleshooting", "unprotected.csv"}
-    assert not [page for page in found - {"unprotected.csv"} if "No such page" in said(reading, page)]
+    assert not [page for page in found - {"unprotected.csv", "incidents.csv"} if "No such page" in said(reading, page)]

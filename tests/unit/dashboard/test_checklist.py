@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sparehost.config.command_line import command_line
 from sparehost.config.settings import Settings
+from sparehost.control.incident_course import SETTLE_SECONDS
 from sparehost.model.masakari import Masakari, Member, Method, Segment
 from sparehost.model.treatment import InstanceStorage
 from sparehost.report.command_line import CommandLine
@@ -95,6 +96,14 @@ def test_a_down_host_is_not_told_to_wait_for_itself_or_the_names_on_a_full_spare
     detail = site.show(fleet).host(down)
     assert f"The spare {spare} still runs 5 VMs." in detail.verdict.evidence
     assert f"Evacuate {down} first" not in detail.remedy
+
+
+def test_vms_that_look_active_on_a_host_that_has_just_come_back_are_not_ticked_yet(site):
+    site.show(FLEET)
+    site.show(with_state(FLEET, "down", "a"))
+    assert titles(site.show(FLEET), "next") == ["Check that every VM is back"]
+    site.rig.advance(SETTLE_SECONDS)
+    assert host_card(reading := site.show(FLEET), reading.snapshot, "a") is None
 
 
 def test_an_inventory_that_does_not_tell_of_forcing_down_ticks_nothing(site):
