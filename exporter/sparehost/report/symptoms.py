@@ -26,7 +26,7 @@ NO_EXPORTER = Advice(
     None,
     "The exporter does not answer",
     "It has stopped, or the dashboard cannot reach it, or it refuses the dashboard's token. While it is stopped, "
-    "the stored reservations and the holds stay, but no failure is noticed and no spare is replaced.",
+    "the stored reservations and the holds stay, but nothing notices a failure or replaces a spare.",
     "Read the error. See whether the exporter runs, with `systemctl status sparehost` or `kubectl get pods`, "
     "and read the end of its log. `openstack compute service list` shows the hosts that are down.",
     "Start the exporter, or correct the dashboard's --exporter, --exporter-ca-file or --api-token-file. "

@@ -103,7 +103,8 @@ def test_vms_that_look_active_on_a_host_that_has_just_come_back_are_not_ticked_y
     site.show(with_state(FLEET, "down", "a"))
     assert titles(site.show(FLEET), "next") == ["Check that every VM is back"]
     site.rig.advance(SETTLE_SECONDS)
-    assert host_card(reading := site.show(FLEET), reading.snapshot, "a") is None
+    reading = site.show(FLEET)
+    assert host_card(reading, reading.snapshot, "a") is None
 
 
 def test_an_inventory_that_does_not_tell_of_forcing_down_ticks_nothing(site):
