@@ -95,7 +95,7 @@ def test_a_migration_that_keeps_failing_breaks_the_spare_and_another_is_drained(
         len({m["dest_compute"] for m in cloud.nova("GET", "/os-migrations", instance_uuid=stubborn)["migrations"]}) == 2
     )
     causes = {event["change"]: event["cause"] for event in exporter.api("events", host="n1")}
-    assert f"VM {stubborn} could not be migrated in 2 attempts" in causes["designated → broken"]
+    assert f"VM vm ({stubborn}) could not be migrated in 2 attempts" in causes["designated → broken"]
 
 
 def test_a_drain_waits_for_room_and_keeps_to_a_groups_limit(cloud, operator):
