@@ -133,8 +133,8 @@ def _commands(lines: Sequence[str]) -> Component | None:
 def _shopping(advice: Advice) -> Component | None:
     if not advice.shopping:
         return None
-    columns = [Column("Hosts", "number"), Column("Like"), Column("Zone"), Column("Hardware", "prose")]
-    rows = (Row([f"{p.count:,}", ui.host_link(p.like), p.zone, words.hardware(p)]) for p in advice.shopping)
+    columns = [Column("Buy", "tight"), Column("Like"), Column("Zone"), Column("Hardware", "prose")]
+    rows = (Row([counted(p.count, "host"), ui.host_link(p.like), p.zone, words.hardware(p)]) for p in advice.shopping)
     return ui.card(
         "Shopping list",
         ui.table(columns, rows),
