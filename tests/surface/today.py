@@ -143,10 +143,11 @@ def _simulation(fleet, api):
 
 def _printed(*arguments):
     """The value that a command encodes last. Its type also has the keys that this fleet leaves empty."""
-    with mock.patch("msgspec.json.encode", wraps=msgspec.json.encode) as encode:
+    encoder = mock.Mock(wraps=msgspec.json.Encoder())
+    with mock.patch("msgspec.json.Encoder", return_value=encoder):
         result = command(*arguments, "--output", "json")
     assert result.out, result.err
-    value = encode.call_args.args[0]
+    value = encoder.encode_into.call_args.args[0]
     assert json.loads(result.out) == json.loads(msgspec.json.encode(value))
     return value
 
