@@ -187,7 +187,7 @@ class Arranger:
 
     def _land_down_hosts(self, state: _Round) -> None:
         links, stored_spares = self._links, state.stored_spares
-        ready = {spare: stored_spares[spare] for spare in members(set_of(stored_spares) & links.empty)}
+        ready = {spare: stored_spares[spare] for spare in members(state.reserved & links.empty)}
         landings = match_down_hosts(
             links, ready, self._down, listed_only=False, aside=self._set_aside, last=~state.written
         )
@@ -315,7 +315,7 @@ class Arranger:
     def _make_before_break(self, state: _Round, partitions: Sequence[HostSet]) -> None:
         """Keep each host with VMs on a spare that it has, until it has a ready one."""
         links, spares, stored_spares = self._links, state.spares, state.stored_spares
-        reserved, ready = set_of(stored_spares), state.ready & state.needed
+        reserved, ready = state.reserved, state.ready & state.needed
         unwanted = union(hosts for hosts in partitions if not links.quotas.spare_count(hosts, self._policy))
         exposed = links.occupied & ~unwanted & ~union(spares[spare] for spare in members(ready))
         # A down host that has somewhere to land needs no second spare.
@@ -343,7 +343,7 @@ class Arranger:
         """Keep the spares that nothing needs now, but that a host may soon need again."""
         links, stored_spares = self._links, state.stored_spares
         # A spare that is still draining has lost its partition if its only peers have lost their data.
-        for spare in members(set_of(stored_spares) & links.loaded & ~union(partitions)):
+        for spare in members(state.reserved & links.loaded & ~union(partitions)):
             if sources := stored_spares[spare] & links.into[spare] & links.doubtful:
                 state.spares[spare] = sources
         for spare in members(state.lingering & ~set_of(state.spares)):

@@ -2,25 +2,11 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import SHOWS_GREEN, SHOWS_RED_OR_AMBER, Visitor
 from tests.support.fleets import simple, vm, with_state, with_vms, write
-from tests.support.services import dashboard_of, run_arguments, settled, start_demo
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    service = start_demo(tmp_path_factory.mktemp("demo"), "--interval", "1s")
-    yield service.ready()
-    service.stop()
-
-
-@pytest.fixture
-def visitor(browser, demo):
-    with Visitor(browser, dashboard_of(demo)) as visitor:
-        yield visitor
+from tests.support.services import run_arguments, settled
 
 
 def inject(page, fault, host=""):

@@ -4,23 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.integration.browser.test_incidents import inject
-from tests.support.browser import Visitor
-from tests.support.services import dashboard_of, start_demo
 
 pytestmark = pytest.mark.long
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    service = start_demo(tmp_path_factory.mktemp("demo"), "--interval", "1s")
-    yield service.ready()
-    service.stop()
-
-
-@pytest.fixture
-def visitor(browser, demo):
-    with Visitor(browser, dashboard_of(demo)) as visitor:
-        yield visitor
 
 
 def card(page, title):

@@ -7,7 +7,7 @@ import pytest
 from tests.support.commands import capture, command, plan
 from tests.support.fake_cloud import FakeCloud
 from tests.support.fake_commands import reach_by_commands
-from tests.support.fleets import host, simple, vm, with_vms, write
+from tests.support.fleets import host, simple, vm, with_vms
 
 SHOP, MAIL = "a" * 32, "b" * 32
 NAMES = [{"id": SHOP, "name": "acme-shop"}, {"id": MAIL, "name": "acme-mail"}]
@@ -17,15 +17,6 @@ GROUP = {"id": "g1", "name": "acme-orders", "policy": "anti-affinity"}
 def named_fleet(projects=NAMES):
     vms = [vm("a", name="acme-db", project=SHOP, serverGroup="g1"), vm("b", name="acme-mta", project=MAIL)]
     return simple("", "abe", projects=projects, serverGroups=[GROUP]) | {"vms": vms}
-
-
-@pytest.fixture
-def given(tmp_path):
-    def arguments(document, **settings):
-        (config := tmp_path / "config.json").write_text(json.dumps(settings))
-        return write(tmp_path / "fleet.json", document), "--config", config
-
-    return arguments
 
 
 def ignored(report):

@@ -1,20 +1,9 @@
 """`hostRules` and `vmRules`, through `plan` and `explain`."""
 
-import json
-
 import pytest
 
 from tests.support.commands import command, plan
-from tests.support.fleets import host, numbered, reserved, simple, vm, with_state, with_vms, write
-
-
-@pytest.fixture
-def given(tmp_path):
-    def arguments(document, **settings):
-        (config := tmp_path / "config.json").write_text(json.dumps(settings))
-        return write(tmp_path / "fleet.json", document), "--config", config
-
-    return arguments
+from tests.support.fleets import host, numbered, reserved, simple, vm, with_state, with_vms
 
 
 def spares(report):
