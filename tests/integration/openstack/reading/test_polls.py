@@ -18,6 +18,8 @@ STRANGER = "00000000-0000-4000-8000-000000000002"
 
 class Poller:
     def __init__(self, cloud, yardstick):
+        # Until the first heartbeat of a new cloud, each poll is a whole reading.
+        until(lambda: any(each["updated_at"] for each in survey.read_services(cloud) if each["state"] == "up"))
         self._surveyor, self._yardstick, self._paths = survey.Surveyor(cloud), yardstick, []
         self.fleet = assemble(self._surveyor.survey(), Settings())
         request = cloud.compute.request
@@ -86,6 +88,17 @@ def test_each_step_in_the_life_of_a_vm(openstack, poller):
         poller.ages()
         step()
         poller.sees_it()
+
+
+@pytest.mark.long
+def test_a_deleted_key_of_the_metadata_shows_only_once_the_vm_changes(openstack, poller):
+    (vm,) = openstack.boot("a", "m", metadata={"tier": "gold"})
+    poller.sees_it()
+    poller.ages()
+    openstack.nova("DELETE", f"/servers/{vm}/metadata/tier")
+    assert poller.poll().vms["a"][0].metadata
+    openstack.act(vm, "pause")
+    assert not poller.poll().vms["a"][0].metadata
 
 
 @pytest.mark.long
