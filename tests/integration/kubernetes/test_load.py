@@ -13,7 +13,7 @@ from sparehost.backends.kubernetes.kinds import HYPERVISORS, RESERVATIONS
 from sparehost.backends.kubernetes.reservations import SLOT_TYPE, as_resource
 from sparehost.backends.kubernetes.store import KubernetesReservations
 from sparehost.errors import ClusterError, ConflictError
-from tests.integration.kubernetes.proxy import Proxy, refusal
+from tests.integration.kubernetes.proxy import Proxy, Reply, refusal
 from tests.support.apiserver import ApiServer
 from tests.support.fleets import numbered, populate, resource
 from tests.support.store_contract import example
@@ -99,6 +99,35 @@ def test_what_others_do_to_our_writes_and_to_slots_comes_through_the_watch(clust
     cluster.create(RESERVATIONS, resource(RESERVATIONS, "slot", spec={"type": SLOT_TYPE, "targetHost": "s"}))
     until(lambda: store.listing().slots)
     assert [(r.target, r.sources) for r in store.reservations()] == [("a", ("theirs",))] and not lists
+
+
+def test_a_role_that_may_not_watch_still_sees_its_own_writes_and_those_of_others(cluster, proxy, connection):
+    proxy.fault = lambda request: refusal(403) if request.is_watch else None
+    with closing(KubernetesReservations(connection)) as store:
+        created = store.create(example("a"))
+        assert store.reservations() == (created,)
+        until(lambda: proxy.injected and store.reservations())
+        cluster.patch(RESERVATIONS, created.name, spec={"failoverHostReservation": {"sourceHosts": ["theirs"]}})
+        with pytest.raises(ConflictError):
+            store.update(replace(created, sources=("ours",)))
+        [read] = store.reservations()
+        assert read.sources == ("theirs",)
+        store.delete(read)
+        assert not store.reservations()
+        cluster.create(RESERVATIONS, as_resource(example("b"), {}))
+        until(lambda: [reservation.target for reservation in store.reservations()] == ["b"])
+
+
+def test_a_watch_that_looks_healthy_but_has_no_events_hides_a_change_only_for_a_while(cluster, proxy, monkeypatch):
+    monkeypatch.setattr("sparehost.backends.kubernetes.cache._RELIST_SECONDS", 0.5)
+    monkeypatch.setattr(client, "WATCH_SECONDS", 0)
+    proxy.fault = lambda request: Reply(200, ()) if request.is_watch else None
+    cluster.create(RESERVATIONS, as_resource(example("a"), {}))
+    with closing(Cluster(proxy.kubeconfig)) as connection, closing(KubernetesReservations(connection)) as store:
+        [read] = store.reservations()
+        cluster.delete(RESERVATIONS, read.name)
+        cluster.create(RESERVATIONS, as_resource(example("b"), {}))
+        until(lambda: [reservation.target for reservation in store.reservations()] == ["b"])
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The reservations as we know them: the watch's copy, with our own writes laid over it.
 
-In a large partition a list of the reservations is over 100 MB, so we list only to start the watch, or while it is
-broken. The watch lags behind our writes. So the reply to each write is kept until a copy has caught up with it.
+In a large partition a list of the reservations is over 100 MB, so we list only every few minutes, or while the watch
+is broken. The watch lags behind our writes. So the reply to each write is kept until a copy has caught up with it.
 
 Two things tell which of two readings is newer. Resource versions of one kind rise with each write. And a list is newer
 than all that we knew when it began, even if etcd was restored and its versions have gone back.
@@ -25,6 +25,8 @@ from sparehost.ports.store import Listing
 from sparehost.reading.fields import Fields
 
 _POLL_SECONDS = 2
+_RELIST_SECONDS = 300
+"""An API server whose own cache is stuck ends each watch in time, as if nothing had changed."""
 _MOST_PROBES = 3
 
 
@@ -119,7 +121,9 @@ class ReservationCache:
     def _newest_copy(self) -> Copy[_Item]:
         with self._lock:
             # Only now, so that a standby keeps no copy, and its first read as the leader is a list.
-            self._watched = watched = self._watched or Watched(self._cluster, RESERVATIONS, _read, self._check_for_gaps)
+            self._watched = watched = self._watched or Watched(
+                self._cluster, RESERVATIONS, _read, self._check_for_gaps, _RELIST_SECONDS
+            )
         try:
             copy, self._polled = watched.copy(), None
             return copy

@@ -1,6 +1,7 @@
 """A local copy of one kind of resource, kept current by list and watch."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, NamedTuple, TypeVar
@@ -68,12 +69,14 @@ class Watched(Generic[_T]):
         kind: CustomKind,
         read: Callable[[Fields], _T | None],
         check: Callable[[Mapping[str, _T], Mapping[str, _T]], None] = lambda before, listed: None,
+        most_age: float = math.inf,
     ) -> None:
-        """`check` raises to refuse a list."""
+        """`check` raises to refuse a list. After `most_age` seconds there is a new list, even if the watch is fine."""
         self._cluster = cluster
         self._kind = kind
         self._read = read
         self._check = check
+        self._most_age = most_age
         self._items: dict[str, _T] = {}
         self._version, self._listed_at = "", 0.0
         self._copy: Copy[_T] | None = None
@@ -121,7 +124,7 @@ class Watched(Generic[_T]):
                 while not self._stopped.wait(0.1):
                     version, pause = self._follow(version), 0.0
                     # List again: if the list was wrongly empty, no event would bring the missing resources.
-                    if was_empty:
+                    if was_empty or uptime() - self._listed_at > self._most_age:
                         break
             except SparehostError as error:
                 self._fail(error)
