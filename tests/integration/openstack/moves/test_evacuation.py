@@ -33,7 +33,7 @@ def test_nothing_moves_unless_the_host_is_forced_down_and_the_operator_agrees(cl
         assert (result.returncode, len(result.stderr.splitlines())) == (1, 1) and message in result.stderr
 
     cloud.force_down("n1")
-    assert f"{server}  to n4" in operator.run("evacuate", "n1", "--dry-run").stdout
+    assert f"vm ({server})  to n4" in operator.run("evacuate", "n1", "--dry-run").stdout
     for answer in ("n\n", ""):
         assert "nothing was changed" in operator.run("evacuate", "n1", input=answer).stderr
     assert (moves_of(cloud, server), held(cloud)) == ([], {"n4"})

@@ -59,8 +59,8 @@ def test_a_capture_replays_the_cloud_and_an_anonymous_one_has_none_of_its_names(
 
     path = capture(tmp_path / "capture.json", *CLOUD, "--nova-filters", filters)
     fleet = read(cloud, nova_filters=[filters])
-    unnamed = {host: tuple(replace(vm, name="", metadata=()) for vm in vms) for host, vms in fleet.vms.items()}
-    assert read_fleet([path]) == replace(fleet, vms=unnamed)
+    without_metadata = {host: tuple(replace(vm, metadata=()) for vm in vms) for host, vms in fleet.vms.items()}
+    assert read_fleet([path]) == replace(fleet, vms=without_metadata)
     assert plan(path)["hosts"] == live["hosts"]
 
     path = capture(tmp_path / "anonymous.json", *CLOUD, "--nova-filters", filters, "--anonymize")
