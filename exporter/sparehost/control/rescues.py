@@ -51,7 +51,9 @@ class Rescues:
         if seen is None or seen[0] is not fleet or (seen[1], seen[2]) != (stored, landings):
             if seen is None or seen[0] is not fleet:
                 self._note_arrivals(seen[0] if seen else fleet, fleet, stored, now)
-            self._seen, self._due = (fleet, stored, landings), self._due_claims(fleet, stored, landings)
+            self._due = self._due_claims(fleet, stored, landings)
+        # Also if they are equal: a large partition's reservations compare quickly only with themselves.
+        self._seen = fleet, stored, landings
         return self._due
 
     def _note_arrivals(self, before: Fleet, fleet: Fleet, stored: Sequence[Reservation], now: float) -> None:

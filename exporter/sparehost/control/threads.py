@@ -1,9 +1,12 @@
 """The threads that drive the controller, and a way to drive it without any."""
 
+import contextlib
+import gc
+import math
 import queue
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from sparehost.control.controller import Controller
 from sparehost.control.jobs import Worker
@@ -11,6 +14,8 @@ from sparehost.moves.drain_loop import DrainLoop
 
 POLL_SECONDS = 0.2
 STOP_SECONDS = 5.0
+MOST_UNCOLLECTED = 2_000_000
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 class Loops:
@@ -53,13 +58,27 @@ class Loops:
         while not self._stopped.is_set():
             if poll := time.monotonic() >= next_poll:
                 polled_at, cpu_then = time.monotonic(), time.thread_time()
-            controller.cycle(poll=poll, scheduled=True)
+            with _collecting_afterwards():
+                controller.cycle(poll=poll, scheduled=True)
             # In a large fleet, resting as long as it has worked leaves half of the time to the other threads.
             next_poll = polled_at + max(POLL_SECONDS, 2 * (time.thread_time() - cpu_then))
             controller.inbox.wait(min(next_poll - time.monotonic(), controller.seconds_to_pass()))
         while controller.is_storing() and not self._finished.is_set():
             controller.inbox.wait(POLL_SECONDS)
             controller.cycle(poll=False)
+
+
+@contextlib.contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """A large fleet would set off several collections in one cycle, and bad news should not wait for them."""
+    gc.set_threshold(MOST_UNCOLLECTED)
+    try:
+        yield
+    finally:
+        is_due = gc.get_count()[0] > math.prod(_USUAL_THRESHOLDS)
+        gc.set_threshold(*_USUAL_THRESHOLDS)
+    if is_due:
+        gc.collect()
 
 
 def run_until_idle(controller: Controller, workers: Collection[Worker] = tuple(Worker)) -> None:

@@ -242,8 +242,10 @@ class _VMReader:
 
     def read(self, documents: Sequence[Fields]) -> list[VM]:
         vms: list[VM] = []
+        ids: set[str] = set()
         for document in documents:
             entries, unusual = _entries(document), []
+            ids.update(map(str.strip, map(attrgetter("id"), entries)))
             # Each later step goes through the VMs host by host, which is faster if they lie like that in memory.
             for number in _by_host(entries):
                 try:
@@ -255,7 +257,6 @@ class _VMReader:
                     vms.append(self._vm(entries[number]))
                 except (KeyError, RecursionError):
                     vms.append(self._vm(self._checked(document.entry("vms", number))))
-        ids = set(map(attrgetter("id"), vms))
         if len(ids) < len(vms) or "" in ids:
             _refuse_ids(documents)
         return vms
