@@ -1,6 +1,7 @@
 """A real exporter through a thousand passes, with the fleet changing all along."""
 
 import random
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,13 @@ from tests.support.planning import reservations
 PASSES = 1000
 HOSTS = 40
 SPARES = ["spare-1", "spare-2", "spare-3", "spare-4"]
+WITH_FEW_INCIDENTS = """
+from sparehost.cli.main import main
+from sparehost.control import incident_log
+incident_log.MOST_CLOSED = 50
+main()
+"""
+"""A pass opens at most one incident, so a list of the usual length would still be filling up at the end."""
 
 
 def churned(rng, number):
@@ -42,9 +50,8 @@ def test_memory_series_threads_and_the_state_file_stay_flat(start, tmp_path):
     rng, fleet, folder, samples = random.Random(1), tmp_path / "fleet.json", tmp_path / "state", []
     with CortexStandIn(document := churned(rng, 0)) as cortex:
         options = ("--state-dir", folder, "--scheduler-url", cortex.url, "--failure-domain-label", "rack")
-        exporter = start(
-            "run", "--fleet", write(fleet, document), "--interval", "50ms", "--flap-window", "10s", *options
-        ).ready()
+        options += ("--fleet", write(fleet, document), "--interval", "50ms", "--flap-window", "10s")
+        exporter = start("run", *options, command=(sys.executable, "-c", WITH_FEW_INCIDENTS)).ready()
         for number in range(1, PASSES + 1):
             cortex.document = document = churned(rng, number)
             cortex.questions.clear()
@@ -63,7 +70,7 @@ def test_memory_series_threads_and_the_state_file_stay_flat(start, tmp_path):
                 assert covered(document, stored) or not steady
                 samples.append(footprint(exporter, folder))
         assert exporter.metrics().total("cortex_failover_host_calculation_runs_total") >= PASSES
-    # The lists of events and passes are full well before the second third.
+    # The lists of events, incidents and passes are full well before the second third.
     middle, end = ({name: max(s[name] for s in part) for name in samples[0]} for part in (samples[33:66], samples[66:]))
     print(f"passes 333 to 666: {middle}\npasses 666 to 1000: {end}")
     assert {name: end[name] for name in end if end[name] > 1.1 * middle[name]} == {}
