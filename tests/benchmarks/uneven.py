@@ -36,7 +36,7 @@ def seconds_until_down(document):
             exporter.until(lambda: is_at_rest(exporter))
             write(fleet, with_state(document, "down", host))
             started = time.perf_counter()
-            exporter.until(lambda: exporter.api(f"hosts/{host}")["verdict"]["status"] == "down")
+            exporter.until(lambda: host in exporter.api("hosts", status="down"))
             return time.perf_counter() - started
         finally:
             exporter.stop()

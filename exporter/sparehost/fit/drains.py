@@ -274,6 +274,10 @@ class DrainPlanner:
             among, own = among & destinations.open_to(vm), tiers[vm.state in LIVE_STATES]
             return packer.find(vm, own, tightest=tightest, only=among, veto=destinations.veto)
 
+        # The VM with the most memory goes first. In a cloud that is short of CPUs, a later one would undo it all.
+        widest = max(waiting, key=lambda vm: vm.kind.flavor.needs["cpu"] if vm.kind else 0, default=None)
+        if widest and not packer.candidates(widest, usable):
+            return Placement((), self._why_no_place(widest, usable))
         mark, obstacle = packer.mark(), None
         for tight in (tightest, not tightest):
             moves: list[tuple[VM, int]] = []

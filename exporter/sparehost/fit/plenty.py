@@ -1,7 +1,8 @@
 """Shows by counting that VMs will find a place, however the ones before them are placed.
 
 Each placement spoils at most one host for the next VM. So the tenth VM is sure to fit if ten hosts have room for it.
-One that has far more hosts than there are VMs goes last, and is in no other's way.
+One that has far more hosts than there are VMs goes last, and is in no other's way. Mostly that holds even if each VM
+of a host is taken to be as large and as choosy as the worst of them, and then one count will do: see `Bulk`.
 
 Where there are too few hosts for that, slots are counted. A host with room for three such VMs has three slots, and an
 earlier VM that is two and a half times as large spoils at most three. The VM is sure to fit if a slot is left.
@@ -17,9 +18,10 @@ from msgspec import Struct
 
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer
-from sparehost.fit.rules import needs_more_than_sums
-from sparehost.model.fleet import VM, Flavor, Kind
+from sparehost.fit.rules import any_needs_more_than_sums, needs_more_than_sums
+from sparehost.model.fleet import VM, Flavor, Kind, Resources
 from sparehost.model.hostset import HostSet
+from sparehost.model.vms import largest_needs
 
 _MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
 MOST_SLOTS = _MULTIPLES[-1]
@@ -43,6 +45,16 @@ class Batch(Struct, gc=False):
     """Their server groups keep none of them off more hosts than this."""
 
 
+class Bulk(Struct, frozen=True, gc=False):
+    """The VMs of one host, as if all were alike."""
+
+    count: int
+    accepted: HostSet
+    """The hosts that accept them all."""
+    largest: Resources
+    refusals: int
+
+
 class _Shapes(dict[Kind | None, Shape]):
     def __init__(self, links: Links) -> None:
         self._accepted = links.answers.accepted
@@ -61,9 +73,11 @@ class Batches:
     """Sorts VMs into batches, the largest first. The scheduler must have answered for each VM."""
 
     def __init__(self, links: Links) -> None:
+        self._links = links
         self._shapes = _Shapes(links)
         self._has_limits = any(group.limit for group in links.fleet.groups.values())
         self._of_host: dict[int, Sequence[Batch]] = {}
+        self._bulks: dict[int, Bulk | None] = {}
 
     @classmethod
     def of(cls, links: Links) -> "Batches":
@@ -83,6 +97,20 @@ class Batches:
         if host not in self._of_host:
             self._of_host[host] = self.sort(vms, packer)
         return self._of_host[host]
+
+    def bulk(self, host: int, packer: Packer) -> Bulk | None:
+        """None if some VM needs a closer look."""
+        if host not in self._bulks:
+            self._bulks[host] = self._bulk(host, packer)
+        return self._bulks[host]
+
+    def _bulk(self, host: int, packer: Packer) -> Bulk | None:
+        workload, vms = self._links.workloads[host], self._links.vms_to_protect(host)
+        kinds = [vm.kind for vm in vms if vm.kind]
+        if not kinds or workload.not_evacuable or workload.unanswered or any_needs_more_than_sums(kinds):
+            return None
+        refusals = max([packer.pools.most_refusals(vm) for vm in vms if vm.group], default=0)
+        return Bulk(len(vms), workload.accepted, largest_needs(vms), refusals)
 
 
 class Split(NamedTuple):
@@ -104,6 +132,12 @@ class Plenty:
         self._counts: dict[Shape, int] = {}
         self._slots: dict[Shape, int] = {}
         self._rooms: dict[tuple[Flavor, int], HostSet] = {}
+
+    def margin_for(self, bulk: Bulk) -> int | None:
+        """None unless all its VMs are plentiful by far."""
+        count = self._packer.with_room(bulk.largest, self._hosts & bulk.accepted).bit_count()
+        over = count - bulk.refusals - 1 - bulk.count
+        return over if over > count // 2 else None
 
     def split(self, batches: Sequence[Batch]) -> Split:
         total, margin = sum([len(batch.vms) for batch in batches]), self._size

@@ -118,6 +118,11 @@ class Room:
         return self.down[host] if host in self.down else self._in_words(host, self.assess(host, spare, whole=whole))
 
     def assess(self, host: int, spare: int | None = None, *, whole: bool = False) -> Assessment:
+        is_plain = spare is None and not whole and host not in self.arrivals and not has(self._links.down, host)
+        bulk = self._batches.bulk(host, self.packer) if is_plain else None
+        if bulk and (margin := self._plenty_near(host).margin_for(bulk)) is not None:
+            return Assessment((), (), (), {}, (), True, 0, margin)
+
         links, workload, vms = self._links, self._links.workloads[host], self.vms_on(host)
         has_obstacles = workload.not_evacuable or host in self.arrivals
         stuck = never_evacuated(vms, links.fleet.groups) if has_obstacles else {}

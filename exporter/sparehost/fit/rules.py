@@ -9,7 +9,7 @@ capability. A need for one that no host shows is then a caveat, where in a fleet
 
 import operator
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -349,6 +349,11 @@ def _against_aggregates(wanted: AggregateDemands, metadata: Pairs) -> Iterator[s
 def needs_more_than_sums(kind: Kind) -> bool:
     """Whether it fits beside other VMs depends on NUMA cells, huge pages or PCI devices, which no inventory shows."""
     return _flavor_is_unchecked(kind.flavor) or bool(kind.image_properties and _is_unchecked(kind.image_properties))
+
+
+def any_needs_more_than_sums(kinds: Sequence[Kind]) -> bool:
+    flavors, images = map(operator.attrgetter("flavor"), kinds), map(operator.attrgetter("image_properties"), kinds)
+    return any(map(_flavor_is_unchecked, flavors)) or any(map(_is_unchecked, filter(None, images)))
 
 
 @lru_cache(maxsize=4096)

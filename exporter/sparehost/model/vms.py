@@ -1,7 +1,9 @@
 """What a VM needs from a host, and what keeps Nova from moving it however much room there is."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
+from operator import itemgetter
 
 from sparehost.model.fleet import VM, GroupPolicy, Obstacle, Pairs, Resources, ServerGroup, VMState, is_true
 from sparehost.model.names import named
@@ -9,6 +11,7 @@ from sparehost.model.names import named
 VM_COUNT = "VMS"
 """Stands for Nova's limit on the VMs of one host, as a resource of which each takes one."""
 
+_CPU, _MEMORY = itemgetter("cpu"), itemgetter("memory")
 # Ironic, VMware, z/VM, XenAPI, PowerVM and LXD.
 _WITHOUT_EVACUATION = frozenset({"ironic", "vmware vcenter server", "vmware", "zvm", "xenserver", "phyp", "lxd"})
 
@@ -20,13 +23,22 @@ def cannot_evacuate(hypervisor_type: str) -> bool:
 
 def total_needs(vms: Iterable[VM]) -> Resources:
     """What these VMs take together. One whose details are unknown adds nothing."""
+    return _combined(vms, sum)
+
+
+def largest_needs(vms: Iterable[VM]) -> Resources:
+    """Of each resource, the most that one of these VMs takes. Some VM must have known details."""
+    return _combined(vms, max)
+
+
+def _combined(vms: Iterable[VM], combine: Callable[[Iterable[int]], int]) -> Resources:
     each = [vm.kind.flavor.needs for vm in vms if vm.kind is not None]
-    total = {"cpu": sum([own["cpu"] for own in each]), "memory": sum([own["memory"] for own in each])}
-    for own in [own for own in each if len(own) > 2]:
-        for resource in own:
-            if resource not in ("cpu", "memory"):
-                total[resource] = total.get(resource, 0) + own[resource]
-    return total
+    found = {"cpu": combine(map(_CPU, each)), "memory": combine(map(_MEMORY, each))}
+    if sum(map(len, each)) > 2 * len(each):
+        for resource in dict.fromkeys(chain.from_iterable(each)):
+            if resource not in found:
+                found[resource] = combine([own.get(resource, 0) for own in each])
+    return found
 
 
 _NOT_MIGRATABLE = {

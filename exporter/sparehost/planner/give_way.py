@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from sparehost.fit.drains import DrainPlanner, Schedule, Situation, cheapest_first
+from sparehost.fit.drains import DrainPlanner, Situation, cheapest_first, schedule
 from sparehost.fit.links import Links
 from sparehost.model.hostset import HostSet, first, has, members, set_of, union
 from sparehost.model.policy import CoverKind
@@ -29,21 +29,21 @@ Change = Mapping[HostSet, HostSet]
 """For some partitions, all the spares that they are to drain."""
 
 
-def merit(links: Links, drains: Schedule) -> tuple[int, int]:
+def merit(links: Links, situation: Situation) -> tuple[int, int]:
     """The VMs that would be protected, and then the spares that would become ready."""
+    drains = schedule(links, situation)
     protected = members((drains.covered | drains.fitting) & links.occupied)
     return sum([links.workloads[host].protect_count for host in protected]), drains.fitting.bit_count()
 
 
-def changes_to_try(
-    links: Links, situation: Situation, drains: Schedule, picker: Picker, fixed: HostSet
-) -> Iterator[Change]:
+def changes_to_try(links: Links, situation: Situation, picker: Picker, fixed: HostSet) -> Iterator[Change]:
     """The `fixed` spares never give way."""
     spares = situation.spares
     # A down host without a landing takes room only until it is evacuated, and perhaps elsewhere than we say.
     unsettled = union(links.zones[links.hosts[h].zone] for h in members(links.waiting & ~set_of(spares.landings)))
-    movable = spares.draining & links.loaded & ~fixed & ~unsettled
-    vms = sum([workload.own_count for workload in links.workloads])
+    if not (movable := spares.draining & links.loaded & ~fixed & ~unsettled):
+        return
+    drains, vms = schedule(links, situation), sum([workload.own_count for workload in links.workloads])
     if vms > LARGE_FLEET:
         usable, least = spares.ready | drains.fitting, max(1, situation.policy.minimum)
         movable &= union(hosts for hosts in situation.partitions if (hosts & usable).bit_count() < least)

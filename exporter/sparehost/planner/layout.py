@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sparehost.fit.claims import claimed_spares, sound_claims
-from sparehost.fit.drains import Schedule, Situation, schedule
+from sparehost.fit.drains import Situation, schedule
 from sparehost.fit.links import Links
 from sparehost.fit.recovery import Roles
 from sparehost.model.hostset import HostSet, has, members, set_of, union
@@ -40,7 +40,6 @@ class Layout(NamedTuple):
 class _Draft(NamedTuple):
     layout: Layout
     situation: Situation
-    schedule: Schedule
 
 
 @dataclass
@@ -140,14 +139,16 @@ class Arranger:
     def _round(self, stored: Spares, written: HostSet) -> Layout:
         """Spares that cannot be drained give way, if that is better."""
         draft = self._draft(stored, written, withheld=0)
+        if not stored:  # Another round follows, perhaps with other drains.
+            return draft.layout
         fixed = self._booked | self._busy | union(hosts for hosts in draft.layout.partitions if hosts & self._waiting)
-        for change in changes_to_try(self._links, draft.situation, draft.schedule, self.picker, fixed):
+        for change in changes_to_try(self._links, draft.situation, self.picker, fixed):
             replaced = union(change) & draft.situation.spares.draining & ~union(change.values())
             added = {new: hosts & ~(1 << new) for hosts, own in change.items() for new in members(own)}
             spares = added | {spare: sources for spare, sources in stored.items() if not has(replaced, spare)}
             withheld = union(change) & self._links.loaded & ~union(change.values())
             other = self._draft(spares, written & ~replaced, withheld)
-            if merit(self._links, other.schedule) > merit(self._links, draft.schedule):
+            if merit(self._links, other.situation) > merit(self._links, draft.situation):
                 return other.layout
         return draft.layout
 
@@ -157,9 +158,9 @@ class Arranger:
         while True:
             layout = self._stages(state := _Round(stored, written, withheld, blocked))
             situation = Situation.of(links, self._roles(state), layout.partitions, self._policy, self._history)
-            drains = schedule(links, situation)
-            if not (newly_blocked := state.lent & situation.spares.draining & ~drains.fitting & ~blocked):
-                return _Draft(layout, situation, drains)
+            lent = state.lent & situation.spares.draining & ~blocked
+            if not (newly_blocked := lent and lent & ~schedule(links, situation).fitting):
+                return _Draft(layout, situation)
             blocked |= newly_blocked
 
     def _roles(self, state: _Round) -> Roles:

@@ -36,6 +36,7 @@ class Dropouts:
         self._plan = plan
         self.partition_of = {host: partition for partition in plan.partitions for host in partition.hosts}
         self._partitioned = links.index.set_of(self.partition_of)
+        self._reserved = links.index.set_of(r.target for r in plan.reservations)
         self._passed_over: dict[str, Finding] = {}
 
     def of_occupied(self, host: int) -> Finding | None:
@@ -192,11 +193,11 @@ class Dropouts:
         return Finding(Reason.ONE_WAY_LINKS, evidence, cause, refused, other.name)
 
     def _lost_to_a_down_host(self, peers: HostSet) -> Finding | None:
-        for reservation in self._plan.reservations:
-            if self._links.index.set_of([reservation.target]) & peers:
-                evidence = f"It is interchangeable with {reservation.target}, which is reserved for another host."
-                return Finding(Reason.LOST_OVERLAP, evidence, f"spare {reservation.target}", peer=reservation.target)
-        return None
+        if not peers & self._reserved:
+            return None
+        name = self._links.index.names[first(peers & self._reserved)]
+        evidence = f"It is interchangeable with {name}, which is reserved for another host."
+        return Finding(Reason.LOST_OVERLAP, evidence, f"spare {name}", peer=name)
 
 
 def frozen(zone: str, detail: str) -> Finding:
