@@ -24,6 +24,10 @@ def is_at_rest(exporter):
     return ticks() - before < os.sysconf("SC_CLK_TCK") / 2
 
 
+def hosts_down(exporter):
+    return exporter.api("status")["total"]["hosts"]["down"]
+
+
 def seconds_until_down(document):
     """In an exporter that has stored its plan. The time includes reading the changed file."""
     with tempfile.TemporaryDirectory() as name:
@@ -34,10 +38,13 @@ def seconds_until_down(document):
             assert not exporter.api("hosts", reason="not-written")
             host = next(name for name, v in exporter.api("hosts").items() if v["vms"] and v["status"] != "down")
             exporter.until(lambda: is_at_rest(exporter))
+            before = hosts_down(exporter)
             write(fleet, with_state(document, "down", host))
             started = time.perf_counter()
-            exporter.until(lambda: host in exporter.api("hosts", status="down"))
-            return time.perf_counter() - started
+            exporter.until(lambda: hosts_down(exporter) > before)
+            seconds = time.perf_counter() - started
+            assert host in exporter.api("hosts", status="down")
+            return seconds
         finally:
             exporter.stop()
 

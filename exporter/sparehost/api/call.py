@@ -58,7 +58,7 @@ class Call(NamedTuple):
             raise BadRequest(f"{argument}: must be one of {', '.join(choices)}")
 
     def selects(self, **values: str | None) -> bool:
-        return all(self.arguments.get(name, value) == value for name, value in values.items())
+        return all(values[name] == self.arguments[name] for name in self.arguments if name in values)
 
 
 class Route(NamedTuple):

@@ -1,5 +1,6 @@
 """Applies what the operator has said about the cloud to any inventory."""
 
+import threading
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -53,9 +54,15 @@ class SiteInventory:
         self._inventory = inventory
         self._settings = settings
         self._last: _Applied | None = None
+        self._lock = threading.Lock()
 
     def snapshot(self, *, afresh: bool = False) -> Fleet:
-        given, path = self._inventory.snapshot(afresh=afresh), self._settings.host_labels
+        given = self._inventory.snapshot(afresh=afresh)
+        with self._lock:  # Two threads that have waited for one read would otherwise both do the rest.
+            return self._with_site(given, afresh=afresh)
+
+    def _with_site(self, given: Fleet, *, afresh: bool) -> Fleet:
+        path = self._settings.host_labels
         stamp, last = path and stamp_of(path), self._last
         if last and last.given is given and last.stamp == stamp and not afresh:
             return last.fleet

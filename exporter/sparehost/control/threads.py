@@ -55,30 +55,43 @@ class Loops:
 
     def _control(self) -> None:
         controller, polled_at, cpu_then, next_poll = self._controller, 0.0, 0.0, 0.0
+        garbage = _Garbage()
         while not self._stopped.is_set():
             if poll := time.monotonic() >= next_poll:
+                garbage.collect_if_put_off()
                 polled_at, cpu_then = time.monotonic(), time.thread_time()
-            with _collecting_afterwards():
+            with garbage.put_off():
                 controller.cycle(poll=poll, scheduled=True)
             # In a large fleet, resting as long as it has worked leaves half of the time to the other threads.
             next_poll = polled_at + max(POLL_SECONDS, 2 * (time.thread_time() - cpu_then))
             controller.inbox.wait(min(next_poll - time.monotonic(), controller.seconds_to_pass()))
+        garbage.collect_if_put_off()
         while controller.is_storing() and not self._finished.is_set():
             controller.inbox.wait(POLL_SECONDS)
             controller.cycle(poll=False)
 
 
-@contextlib.contextmanager
-def _collecting_afterwards() -> Iterator[None]:
-    """A large fleet would set off several collections in one cycle, and bad news should not wait for them."""
-    gc.set_threshold(MOST_UNCOLLECTED)
-    try:
-        yield
-    finally:
-        is_due = gc.get_count()[0] > math.prod(_USUAL_THRESHOLDS)
-        gc.set_threshold(*_USUAL_THRESHOLDS)
-    if is_due:
-        gc.collect()
+class _Garbage:
+    """A collection stops all threads, and a large fleet sets off several in a cycle. Bad news must get out first."""
+
+    def __init__(self) -> None:
+        self._is_put_off = False
+
+    @contextlib.contextmanager
+    def put_off(self) -> Iterator[None]:
+        gc.set_threshold(MOST_UNCOLLECTED)
+        try:
+            yield
+        finally:
+            self._is_put_off |= gc.get_count()[0] > math.prod(_USUAL_THRESHOLDS)
+            if not self._is_put_off:
+                gc.set_threshold(*_USUAL_THRESHOLDS)
+
+    def collect_if_put_off(self) -> None:
+        if self._is_put_off:
+            self._is_put_off = False
+            gc.collect()
+            gc.set_threshold(*_USUAL_THRESHOLDS)
 
 
 def run_until_idle(controller: Controller, workers: Collection[Worker] = tuple(Worker)) -> None:

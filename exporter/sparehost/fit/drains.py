@@ -9,7 +9,7 @@ or not at all, so that is checked twice: after the earlier drains, and without t
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from sparehost.fit.destinations import LIVE_STATES, Destinations
@@ -176,6 +176,12 @@ class DrainPlanner:
             (), f"that would use up room that the VMs of {self._links.index.names[victim]} need if it fails"
         )
 
+    def may_fit(self, host: int, opened: HostSet) -> bool:
+        """A quick look, which rules out most drains in a full cloud. The `opened` spares count as destinations."""
+        packer, bound_for = self.room.packer, self._links.bound_for
+        vms = [vm for vm in self._links.own_vms(host) if vm.id not in bound_for]
+        return not packer.too_wide(vms, packer.reach(host) & (opened | ~self.destinations.closed))
+
     def other_home(self, vm: VM, spare: int, tried: HostSet) -> int | None:
         """Where the VM goes if the drain does without the hosts that were `tried`."""
         situation = self._situation
@@ -275,9 +281,8 @@ class DrainPlanner:
             return packer.find(vm, own, tightest=tightest, only=among, veto=destinations.veto)
 
         # The VM with the most memory goes first. In a cloud that is short of CPUs, a later one would undo it all.
-        widest = max(waiting, key=lambda vm: vm.kind.flavor.needs["cpu"] if vm.kind else 0, default=None)
-        if widest and not packer.candidates(widest, usable):
-            return Placement((), self._why_no_place(widest, usable))
+        if too_wide := packer.too_wide(waiting, usable):
+            return Placement((), self._no_room(too_wide[0]))
         mark, obstacle = packer.mark(), None
         for tight in (tightest, not tightest):
             moves: list[tuple[VM, int]] = []
@@ -300,11 +305,14 @@ class DrainPlanner:
                 return Placement([*under_way, *found])
         return Placement((), obstacle)
 
+    def _no_room(self, vm: VM) -> str:
+        is_protected = has(self.covered, self._links.index.position[vm.host])
+        return f"no other {'protected host' if is_protected else 'host'} has room for VM {named_vm(vm)}"
+
     def _why_no_place(self, vm: VM, hosts: HostSet) -> str:
         packer = self.room.packer
         if not (with_room := packer.candidates(vm, hosts)):
-            is_protected = has(self.covered, self._links.index.position[vm.host])
-            return f"no other {'protected host' if is_protected else 'host'} has room for VM {named_vm(vm)}"
+            return self._no_room(vm)
         if not all(packer.pools.allow(vm, host) for host in members(with_room)):
             pool = named_group(self._links.fleet, vm.group or "")
             return f"no other host has room for VM {named_vm(vm)} within the limits of its pool {pool}"
@@ -318,14 +326,15 @@ class DrainPlanner:
         together, alone = self._guards_of(spare)
         after, targets = self.room.after_drain(spare, moves), _targets(moves)
         safe, assessed = covered & ~self._links.overcrowded | 1 << spare, dict[int, Assessment]()
-        victim = together.victim(after, together.at_stake(targets, safe), assessed)
+        sheltered = together.sheltered(after, self._links.into[spare] & ~safe)
+        victim = together.victim(after, together.at_stake(targets, safe | set_of(sheltered)), assessed)
         self._assessments += len(assessed)
         if victim is None and self._assessments < MOST_ASSESSMENTS // 2:
             victim = self._hurt_alone(alone, spare, safe, moves)
         if victim is not None:
             self.room.packer.undo(mark)
             return victim
-        together.accept(targets, safe, assessed)
+        together.accept(targets, safe, sheltered | assessed)
         self.room = after
         self._protects[spare] = covered
         self.covered |= covered
@@ -353,8 +362,9 @@ class DrainPlanner:
         cell = links.cell_of(links.hosts[spare])
         if cell not in self._guards:
             safe = self._covered_before & ~links.overcrowded
-            guard = Guard(self._room_before, cell & (links.occupied | links.empty) & ~links.down & ~safe)
-            self._guards[cell] = guard, guard.copy()
+            exposed = cell & (links.occupied | links.empty) & ~links.down & ~safe
+            before = cache(self._room_before.assess)
+            self._guards[cell] = Guard(before, exposed), Guard(before, exposed)
         return self._guards[cell]
 
 

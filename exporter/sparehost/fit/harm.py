@@ -6,9 +6,8 @@ assessed again only if it gets VMs, if a host that it contests gets some, or onc
 than its margin allows.
 """
 
-import copy
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Self
 
 from sparehost.fit.recovery import Assessment, Room
@@ -27,26 +26,28 @@ class Loss(NamedTuple):
 class Guard:
     """Watches the hosts of one zone and cell."""
 
-    def __init__(self, room: Room, exposed: HostSet) -> None:
+    def __init__(self, before: Callable[[int], Assessment], exposed: HostSet) -> None:
+        self._before = before
         self._exposed = exposed
+        self._unassessed = exposed
         self._losses: dict[int, Loss] = {}
         self._contested: dict[int, HostSet] = {}
         self._touched = 0
         self._due: list[tuple[int, int]] = []
         """A heap of the hosts, by how large `_touched` may grow before each is assessed again."""
         self._last_victim = -1
-        for host in members(exposed):
-            self._note(host, room.assess(host))
 
-    def copy(self) -> Self:
-        other = copy.copy(self)
-        other._losses, other._contested, other._due = dict(self._losses), dict(self._contested), list(self._due)
-        return other
+    def sheltered(self, after: Room, hosts: HostSet) -> dict[int, Assessment]:
+        """Those of these hosts that lose no VM afterwards, so that it need not be known what they lost before."""
+        return {host: found for host in members(self._unassessed & hosts) if (found := after.sheltered(host))}
 
     def at_stake(self, targets: HostSet, safe: HostSet) -> list[int]:
         """The hosts that might be hurt if the `targets` get VMs."""
         if not (exposed := self._exposed & ~safe):
             return []
+        for host in members(self._unassessed & exposed):
+            self._note(host, self._before(host))
+        self._unassessed &= ~exposed
         contesting = [host for host, contested in self._contested.items() if contested & targets]
         hosts = members((set_of([*contesting, *self._due_before(self._touched + _cost(targets))]) | targets) & exposed)
         # What hurt a host once often does so again, and then the others need no assessment.
@@ -65,6 +66,7 @@ class Guard:
         for host in members(self._exposed & safe):
             self._contested.pop(host, None)
         self._exposed &= ~safe
+        self._unassessed = 0
         self._touched += _cost(targets)
         while self._due and self._due[0][0] < self._touched:
             heapq.heappop(self._due)

@@ -1,7 +1,7 @@
 """Step 1: which host could take over all the VMs of which other."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import Any, TypeVar, cast
@@ -266,7 +266,14 @@ def _transposed(rows: Sequence[HostSet]) -> list[HostSet]:
     owners = fold((row, i) for i, row in enumerate(rows) if row)
     if not owners:
         return [0] * len(rows)
-    digits = "".join([format(row, f"0{len(rows)}b") for row in owners]).encode().replace(b"0", b"\0")
-    columns = [digits[i :: len(rows)] for i in reversed(range(len(rows)))]
-    known = {column: union(compress(owners.values(), column)) for column in set(columns)}
+    if 3 * len(owners) > len(rows):  # So few are equal that it is quicker to take them all.
+        return [int(column, 2) for column in _columns(rows[::-1], len(rows))]
+    columns = _columns(owners, len(rows))
+    known = {column: union(compress(owners.values(), column.replace(b"0", b"\0"))) for column in set(columns)}
     return [known[column] for column in columns]
+
+
+def _columns(rows: Iterable[HostSet], width: int) -> list[bytes]:
+    """Each as binary digits."""
+    digits = b"".join([format(row, f"0{width}b").encode() for row in rows])
+    return [digits[i::width] for i in reversed(range(width))]

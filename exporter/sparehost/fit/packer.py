@@ -115,6 +115,18 @@ class Packer:
         """Those of the hosts that accept the VM and have room for it. Its server group may still rule some out."""
         return self.with_room(vm.kind.flavor.needs, self._accepted.get(vm.kind, 0) & hosts) if vm.kind else 0
 
+    def too_wide(self, vms: Sequence[VM], hosts: HostSet) -> Sequence[VM]:
+        """As many of the VMs with the most CPUs as counting shows that these hosts cannot take."""
+        cpus = [vm.kind.flavor.needs["cpu"] if vm.kind else 0 for vm in vms]
+        if not (most := max(cpus, default=0)):
+            return ()
+        widest, places = [vm for vm, own in zip(vms, cpus, strict=True) if own == most], 0
+        for vm in widest:
+            places |= self.candidates(vm, hosts)
+            if places.bit_count() >= len(widest):
+                return ()
+        return widest[sum([self.free(host, "cpu") // most for host in members(places)]) :]
+
     def find(
         self, vm: VM, tiers: Iterable[HostSet], *, tightest: bool = False, only: HostSet = -1, veto: Veto | None = None
     ) -> int | None:

@@ -8,7 +8,6 @@ Where there are too few hosts for that, slots are counted. A host with room for 
 earlier VM that is two and a half times as large spoils at most three. The VM is sure to fit if a slot is left.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from operator import attrgetter
@@ -18,8 +17,8 @@ from msgspec import Struct
 
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer
-from sparehost.fit.rules import any_needs_more_than_sums, needs_more_than_sums
-from sparehost.model.fleet import VM, Flavor, Kind, Resources
+from sparehost.fit.rules import needing_more_than_sums
+from sparehost.model.fleet import VM, Flavor, Resources
 from sparehost.model.hostset import HostSet
 from sparehost.model.vms import largest_needs
 
@@ -28,19 +27,13 @@ MOST_SLOTS = _MULTIPLES[-1]
 """No more are counted on one host."""
 
 
-class Shape(Struct, frozen=True, eq=False, gc=False):
-    """What many kinds of VM have in common, as far as room goes."""
+class Batch(Struct, eq=False, gc=False):
+    """VMs of one host that are alike, as far as room goes."""
 
+    vms: list[VM]
     accepted: HostSet
     flavor: Flavor
     needs_more_than_sums: bool
-
-
-class Batch(Struct, gc=False):
-    """The VMs of one host that have one shape."""
-
-    shape: Shape
-    vms: Sequence[VM]
     refusals: int
     """Their server groups keep none of them off more hosts than this."""
 
@@ -55,26 +48,12 @@ class Bulk(Struct, frozen=True, gc=False):
     refusals: int
 
 
-class _Shapes(dict[Kind | None, Shape]):
-    def __init__(self, links: Links) -> None:
-        self._accepted = links.answers.accepted
-        self._known: dict[tuple[int, Flavor, bool], Shape] = {}
-
-    def __missing__(self, kind: Kind) -> Shape:
-        # Equal answers are mostly one object, and to hash a large set for each kind would be slow.
-        accepted, unchecked = self._accepted[kind], needs_more_than_sums(kind)
-        if (shape := self._known.get(key := (id(accepted), kind.flavor, unchecked))) is None:
-            shape = self._known[key] = Shape(accepted, kind.flavor, unchecked)
-        self[kind] = shape
-        return shape
-
-
 class Batches:
     """Sorts VMs into batches, the largest first. The scheduler must have answered for each VM."""
 
     def __init__(self, links: Links) -> None:
         self._links = links
-        self._shapes = _Shapes(links)
+        self._particular = needing_more_than_sums(links.answers.accepted)
         self._has_limits = any(group.limit for group in links.fleet.groups.values())
         self._of_host: dict[int, Sequence[Batch]] = {}
         self._bulks: dict[int, Bulk | None] = {}
@@ -84,13 +63,20 @@ class Batches:
         return links.remember(cls, lambda: cls(links))
 
     def sort(self, vms: Iterable[VM], packer: Packer) -> Sequence[Batch]:
-        shapes, by_shape = self._shapes, defaultdict[Shape, tuple[VM, ...]](tuple)
+        accepted, particular = self._links.answers.accepted, self._particular
+        batches: dict[tuple[int, Flavor, bool], Batch] = {}
         for vm in vms:
-            by_shape[shapes[vm.kind]] += (vm,)
-        refusals, order = packer.pools.most_refusals, sorted(by_shape, key=attrgetter("flavor.size"), reverse=True)
-        if not self._has_limits:
-            return [Batch(shape, by_shape[shape], 0) for shape in order]
-        return [Batch(s, by_shape[s], max([refusals(vm) for vm in by_shape[s] if vm.group], default=0)) for s in order]
+            kind = vm.kind
+            assert kind is not None
+            # Equal answers are mostly one object, and to hash a large set for each VM would be slow.
+            answer, is_particular = accepted[kind], kind in particular
+            if batch := batches.get(key := (id(answer), kind.flavor, is_particular)):
+                batch.vms.append(vm)
+            else:
+                batch = batches[key] = Batch([vm], answer, kind.flavor, is_particular, 0)
+            if vm.group:
+                batch.refusals = max(batch.refusals, packer.pools.most_refusals(vm))
+        return sorted(batches.values(), key=attrgetter("flavor.size"), reverse=True)
 
     def on_host(self, host: int, vms: Iterable[VM], packer: Packer) -> Sequence[Batch]:
         """The same for all the VMs of a host, which are asked for again and again."""
@@ -106,10 +92,11 @@ class Batches:
 
     def _bulk(self, host: int, packer: Packer) -> Bulk | None:
         workload, vms = self._links.workloads[host], self._links.vms_to_protect(host)
-        kinds = [vm.kind for vm in vms if vm.kind]
-        if not kinds or workload.not_evacuable or workload.unanswered or any_needs_more_than_sums(kinds):
+        if not vms or not workload.accepted or workload.not_evacuable or workload.unanswered:
             return None
-        refusals = max([packer.pools.most_refusals(vm) for vm in vms if vm.group], default=0)
+        if self._particular and not self._particular.isdisjoint([vm.kind for vm in vms]):
+            return None
+        refusals = max([packer.pools.most_refusals(vm) for vm in vms if vm.group], default=0) if self._has_limits else 0
         return Bulk(len(vms), workload.accepted, largest_needs(vms), refusals)
 
 
@@ -129,8 +116,7 @@ class Plenty:
         self._packer = packer
         self._hosts = hosts
         self._size = hosts.bit_count()
-        self._counts: dict[Shape, int] = {}
-        self._slots: dict[Shape, int] = {}
+        self._slots: dict[tuple[Flavor, int], int] = {}
         self._rooms: dict[tuple[Flavor, int], HostSet] = {}
 
     def margin_for(self, bulk: Bulk) -> int | None:
@@ -141,49 +127,48 @@ class Plenty:
 
     def split(self, batches: Sequence[Batch]) -> Split:
         total, margin = sum([len(batch.vms) for batch in batches]), self._size
-        in_turn, last = [], []
+        in_turn, counts, last = [], [], []
         for batch in batches:
-            if (count := self._counts.get(batch.shape)) is None:
-                count = self._counts[batch.shape] = self._with_room(batch.shape, 1).bit_count()
+            count = self._with_room(batch, 1).bit_count()
             # The failed host may be among those counted.
             if (over := count - batch.refusals - 1 - total) > count // 2:
                 last.append(batch)
-                margin = min(margin, over)
+                if over < margin:
+                    margin = over
             elif count:  # One that fits none of these hosts spoils none.
                 in_turn.append(batch)
+                counts.append(count)
         if len(last) == len(batches):
             return Split((), last, margin)
-        scarce, their_margin = self._scarce(in_turn)
-        plentiful = in_turn[scarce:] + last
-        sure = {batch.shape for batch in plentiful}
-        return Split([batch for batch in batches if batch.shape not in sure], plentiful, min(margin, their_margin))
+        scarce, their_margin = self._scarce(in_turn, counts)
+        sure = set(plentiful := in_turn[scarce:] + last)
+        return Split([batch for batch in batches if batch not in sure], plentiful, min(margin, their_margin))
 
-    def _scarce(self, batches: Sequence[Batch]) -> tuple[int, int]:
+    def _scarce(self, batches: Sequence[Batch], counts: Sequence[int]) -> tuple[int, int]:
         """How many batches must be placed to know that all fit, and how many hosts the others can do without."""
         scarce, margin, placed = 0, self._size, 0
-        for number, batch in enumerate(batches, 1):
-            shape, unusable, placed = batch.shape, batch.refusals + 1, placed + len(batch.vms)
-            count = self._counts[shape]
+        for number, (batch, count) in enumerate(zip(batches, counts, strict=True), 1):
+            unusable, placed = batch.refusals + 1, placed + len(batch.vms)
             over = count - unusable - placed
             if over < count // 2 and count > unusable:
-                spoiled = sum([len(own.vms) * _spoils(own.shape.flavor, shape.flavor) for own in batches[:number]])
-                over = max(over, (self._slots_for(shape) - spoiled) // MOST_SLOTS - unusable)
+                spoiled = sum([len(own.vms) * _spoils(own.flavor, batch.flavor) for own in batches[:number]])
+                over = max(over, (self._slots_for(batch) - spoiled) // MOST_SLOTS - unusable)
             if over < 0:
                 scarce, margin = number, self._size
             elif over < margin:
                 margin = over
         return scarce, margin
 
-    def _with_room(self, shape: Shape, many: int) -> HostSet:
-        if (hosts := self._rooms.get(key := (shape.flavor, many))) is None:
-            wanted = {resource: many * amount for resource, amount in shape.flavor.needs.items()}
+    def _with_room(self, batch: Batch, many: int) -> HostSet:
+        if (hosts := self._rooms.get(key := (batch.flavor, many))) is None:
+            wanted = {resource: many * amount for resource, amount in batch.flavor.needs.items()}
             hosts = self._rooms[key] = self._packer.with_room(wanted, self._hosts)
-        return hosts & shape.accepted
+        return hosts & batch.accepted
 
-    def _slots_for(self, shape: Shape) -> int:
-        if shape not in self._slots:
-            self._slots[shape] = sum(self._with_room(shape, n).bit_count() * (n - n // 2) for n in _MULTIPLES)
-        return self._slots[shape]
+    def _slots_for(self, batch: Batch) -> int:
+        if (key := (batch.flavor, id(batch.accepted))) not in self._slots:
+            self._slots[key] = sum(self._with_room(batch, n).bit_count() * (n - n // 2) for n in _MULTIPLES)
+        return self._slots[key]
 
 
 @lru_cache(maxsize=1 << 16)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer
-from sparehost.fit.plenty import Batch, Batches, Plenty
+from sparehost.fit.plenty import Batch, Batches, Bulk, Plenty
 from sparehost.fit.search import Attempt, Moves, best_attempt
 from sparehost.model.fleet import VM, Kind, Obstacle
 from sparehost.model.hostset import HostSet, first, has, members, set_of, union
@@ -118,10 +118,11 @@ class Room:
         return self.down[host] if host in self.down else self._in_words(host, self.assess(host, spare, whole=whole))
 
     def assess(self, host: int, spare: int | None = None, *, whole: bool = False) -> Assessment:
-        is_plain = spare is None and not whole and host not in self.arrivals and not has(self._links.down, host)
-        bulk = self._batches.bulk(host, self.packer) if is_plain else None
-        if bulk and (margin := self._plenty_near(host).margin_for(bulk)) is not None:
-            return Assessment((), (), (), {}, (), True, 0, margin)
+        if spare is None and not whole and (bulk := self._bulk(host)):
+            if (margin := self._plenty_near(host).margin_for(bulk)) is not None:
+                return Assessment((), (), (), {}, (), True, 0, margin)
+            if found := self.sheltered(host):
+                return found
 
         links, workload, vms = self._links, self._links.workloads[host], self.vms_on(host)
         has_obstacles = workload.not_evacuable or host in self.arrivals
@@ -139,7 +140,7 @@ class Room:
         as_it_is = len(vms) == workload.protect_count and host not in self.arrivals
         batches = self._batches.on_host(host, vms, self.packer) if as_it_is else self._batches.sort(vms, self.packer)
         scarce, plentiful, margin = self._plenty_near(host).split(batches)
-        particular = [vm for batch in batches if batch.shape.needs_more_than_sums for vm in batch.vms]
+        particular = [vm for batch in batches if batch.needs_more_than_sums for vm in batch.vms]
         if not (scarce or whole or particular or spare is not None):
             return Assessment(settled, (), (), stuck, unchecked, True, 0, margin)
 
@@ -164,6 +165,17 @@ class Room:
             contested |= reach if sure else 0
         moves = [*settled, *moves]
         return Assessment(moves, attempt.moves, attempt.left, stuck, unchecked, attempt.proven, contested, margin)
+
+    def sheltered(self, host: int) -> Assessment | None:
+        """If one ready spare could take all its VMs, the room on running hosts does not matter."""
+        spares = self._ready & self._empty & self._links.onto[host] & ~(1 << host)
+        if not spares or not self._bulk(host):
+            return None
+        return Assessment((), (), (), {}, (), True, 1 << first(spares), len(self._links.hosts))
+
+    def _bulk(self, host: int) -> Bulk | None:
+        is_as_read = host not in self.arrivals and not has(self._links.down, host)
+        return self._batches.bulk(host, self.packer) if is_as_read else None
 
     def vms_on(self, host: int) -> Sequence[VM]:
         """Those to protect."""
@@ -251,17 +263,22 @@ class Room:
         links, unplaced = self._links, {}
         if found.left:
             room = self.room_for(host)
-            unplaced = {vm.id: self._lack(vm, room) for vm in found.left if not self.packer.candidates(vm, room)}
-            mark = self._place(found.scarce if len(unplaced) < len(found.left) else ())
-            beside = " once the other VMs are placed"
-            unplaced = {vm.id: unplaced.get(vm.id) or self._lack(vm, room, beside) for vm in found.left}
-            self.packer.undo(mark)
+            unplaced = self._lacks([vm for vm in found.left if not self.packer.candidates(vm, room)], room)
+            if crowded_out := [vm for vm in found.left if vm.id not in unplaced]:
+                mark = self._place(found.scarce)
+                unplaced |= self._lacks(crowded_out, room, " once the other VMs are placed")
+                self.packer.undo(mark)
+                unplaced = {vm.id: unplaced[vm.id] for vm in found.left}
         unplaced |= {vm_id: _why_stuck(obstacle) for vm_id, obstacle in found.stuck.items()}
         unchecked = {vm.id: _why_unchecked(links, vm) for vm in found.unchecked}
         placements = {vm.id: links.index.names[target] for vm, target in found.moves}
         return Outlook(placements, unplaced, unchecked, found.proven or bool(found.stuck))
 
-    def _lack(self, vm: VM, room: HostSet, when: str = "") -> str:
+    def _lacks(self, vms: Sequence[VM], room: HostSet, when: str = "") -> dict[str, str]:
+        roomiest: dict[HostSet, int] = {}
+        return {vm.id: self._lack(vm, room, when, roomiest) for vm in vms}
+
+    def _lack(self, vm: VM, room: HostSet, when: str, roomiest: dict[HostSet, int]) -> str:
         assert vm.kind is not None
         packer, needs = self.packer, vm.kind.flavor.needs
         if not (accepting := self._links.answers.accepted[vm.kind] & room):
@@ -270,7 +287,9 @@ class Room:
             group = named_group(self._links.fleet, vm.group or "")
             return f"its server group {group} is at its limit on each host that has room"
         but_memory = {resource: amount for resource, amount in needs.items() if resource != "memory"}
-        closest = packer.by_memory(packer.with_room(but_memory, accepting) or accepting)
+        hosts = packer.with_room(but_memory, accepting) or accepting
+        if (closest := roomiest.get(hosts)) is None:
+            closest = roomiest[hosts] = packer.by_memory(hosts)
         lacking = {r: amount - free for r, amount in needs.items() if amount > (free := packer.free(closest, r))}
         wanted = listed([format_amount(resource, needs[resource]) for resource in lacking])
         missing = listed([format_amount(resource, amount) for resource, amount in lacking.items()])

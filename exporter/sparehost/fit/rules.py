@@ -9,7 +9,7 @@ capability. A need for one that no host shows is then a caveat, where in a fleet
 
 import operator
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -351,9 +351,11 @@ def needs_more_than_sums(kind: Kind) -> bool:
     return _flavor_is_unchecked(kind.flavor) or bool(kind.image_properties and _is_unchecked(kind.image_properties))
 
 
-def any_needs_more_than_sums(kinds: Sequence[Kind]) -> bool:
-    flavors, images = map(operator.attrgetter("flavor"), kinds), map(operator.attrgetter("image_properties"), kinds)
-    return any(map(_flavor_is_unchecked, flavors)) or any(map(_is_unchecked, filter(None, images)))
+def needing_more_than_sums(kinds: Collection[Kind]) -> set[Kind]:
+    """The same for many kinds, which have few flavors and images."""
+    flavors = set(filter(_flavor_is_unchecked, {kind.flavor for kind in kinds}))
+    images = set(filter(_is_unchecked, {kind.image_properties for kind in kinds}))
+    return {k for k in kinds if k.flavor in flavors or k.image_properties in images} if flavors or images else set()
 
 
 @lru_cache(maxsize=4096)

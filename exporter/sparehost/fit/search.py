@@ -32,9 +32,8 @@ def best_attempt(packer: Packer, vms: Sequence[VM], tiers: Sequence[HostSet], st
     """The VMs are placed in this order. The packer ends as it began."""
     # Spreading keeps the load even. Tight packing finds room where spreading leaves only small gaps.
     best = _greedy(packer, vms, tiers, tightest=False)
-    if not best.left:
+    if not best.left or len(best.left) == len(packer.too_wide(vms, room := union(tiers))):
         return best
-    room = union(tiers)
     choices = {vm: packer.candidates(vm, room) for vm in vms}
     choices = {vm: hosts for vm, hosts in choices.items() if hosts}
     homeless = [vm for vm in vms if vm not in choices]

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from sparehost.errors import InputError
 from sparehost.text import shortened
@@ -41,6 +42,7 @@ def format_quantity(resource: str, amount: int) -> str:
     return str(amount)
 
 
+@lru_cache(maxsize=4096)
 def format_amount(resource: str, amount: int) -> str:
     """The amount, rounded for people."""
     if resource != "memory":

@@ -70,7 +70,8 @@ class Cliques:
             return None
         import networkx  # Slow to import, and a fleet without overlaps never gets here.
 
-        graph: networkx.Graph[int] = networkx.Graph({node: members(others) for node, others in neighbours.items()})
+        earlier = {node: members(others & (1 << node) - 1) for node, others in neighbours.items()}
+        graph: networkx.Graph[int] = networkx.Graph(earlier)
         cliques, limit = [], self._budget - allowed
         for clique in networkx.find_cliques(graph):
             cliques.append(clique)

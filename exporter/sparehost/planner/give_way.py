@@ -75,12 +75,14 @@ class _Proposer:
         self._movable = movable
         self._draining = situation.spares.draining
         self._planner = DrainPlanner(links, situation)
+        self._pool = links.loaded & ~set_of(situation.spares.sources)
 
     def swaps(self, blocked: HostSet) -> Iterator[Change]:
         for partition in self._situation.partitions:
             for spare in members(partition & blocked):
                 others = partition & self._draining & ~(1 << spare)
-                yield from ({partition: others | 1 << host} for host in self._substitutes(partition, others))
+                for host in filter(self._picker.can_be_emptied, self._substitutes(partition, others)):
+                    yield {partition: others | 1 << host}
 
     def propose(self) -> Change:
         spares, destinations = self._situation.spares, self._planner.destinations
@@ -92,7 +94,8 @@ class _Proposer:
         destinations.closed &= ~(self._movable & union(slots))
         for own in slots.values():
             if not own.partition & (spares.ready | self._draining & ~self._movable):
-                own.standing_in = 1 << min(self._candidates(own), key=self._free_memory)
+                fullest_first = sorted(self._candidates(own), key=self._free_memory)
+                own.standing_in = 1 << next(filter(self._may_be_spare, fullest_first))
             destinations.closed |= own.standing_in
             destinations.avoided |= set_of(own.movable[1:] if own.standing_in else own.movable)
 
@@ -114,16 +117,20 @@ class _Proposer:
         for host in self._candidates(own):
             if self._emptied(own).bit_count() >= len(own.movable) or failures >= MOST_TRIES:
                 return
-            yield host
-            failures += not has(self._planner.emptied | self._movable, host)
+            if self._planner.may_fit(host, own.standing_in) and self._may_be_spare(host):
+                yield host
+                failures += not has(self._planner.emptied | self._movable, host)
+
+    def _may_be_spare(self, host: int) -> bool:
+        return has(self._movable, host) or self._picker.can_be_emptied(host)
 
     def _candidates(self, own: _Slots) -> Iterator[int]:
         yield from own.movable
         yield from self._substitutes(own.partition, self._draining & ~self._movable | self._planner.emptied)
 
-    def _substitutes(self, partition: HostSet, beside: HostSet) -> Iterator[int]:
+    def _substitutes(self, partition: HostSet, beside: HostSet) -> list[int]:
         spares = self._situation.spares
-        pool = partition & self._links.loaded & ~set_of(spares.sources)
+        pool = partition & self._pool
         if self._situation.policy.cover is CoverKind.MUTUAL:
             # One new VM that a ready spare refuses must not get that spare's other sources drained.
             pool &= ~union(spares.sources[spare] for spare in members(spares.ready & ~partition))
@@ -135,7 +142,7 @@ class _Proposer:
     def _filled_up(self, own: _Slots) -> HostSet:
         """Where no drain fits, designate the cheapest hosts that the other drains can do without."""
         chosen = self._emptied(own)
-        for host in self._candidates(own):
+        for host in filter(self._may_be_spare, self._candidates(own)):
             if chosen.bit_count() >= len(own.movable):
                 break
             if not has(chosen, host) and (has(own.standing_in, host) or self._planner.close(host)):

@@ -85,14 +85,13 @@ class Picker:
         self._fill(picked, len(picked) + count, self.eligible(pool), self._weights(partition))
         return set_of(picked) & ~beside
 
-    def substitutes(self, partition: HostSet, pool: HostSet, beside: HostSet) -> Iterator[int]:
-        """The hosts of the pool that could be picked, best first, given the spares `beside` them."""
+    def substitutes(self, partition: HostSet, pool: HostSet, beside: HostSet) -> list[int]:
+        """Best first, given the spares `beside` them. Only one that `can_be_emptied` may be picked."""
         weights, domain_of = self._weights(partition), self.domains.of
         spares = Counter(domain_of[host] for host in members(beside))
         crowding = {domain: _crowding(spares[domain], weight) for domain, weight in weights.items()}
         pool = self.eligible(pool) & (~self.flapping if partition & ~self.flapping & ~beside & pool else -1)
-        order = sorted(members(pool), key=lambda host: (crowding[domain_of[host]], self._costs[host]))
-        return filter(self._can_be_emptied, order)
+        return sorted(members(pool), key=lambda host: (crowding[domain_of[host]], self._costs[host]))
 
     def eligible(self, hosts: HostSet) -> HostSet:
         return hosts & ~self._barred & ~self.domains.unavailable
@@ -103,7 +102,7 @@ class Picker:
     def cheapest_first(self, hosts: HostSet) -> list[int]:
         return sorted(members(hosts), key=self._costs.__getitem__)
 
-    def _can_be_emptied(self, host: int) -> bool:
+    def can_be_emptied(self, host: int) -> bool:
         if host not in self._emptiable:
             fleet = self._links.fleet
             vms = [vm for vm in fleet.vms[self._links.hosts[host].name] if not vm.shadow and vm.id not in self._moving]
@@ -149,7 +148,7 @@ class Picker:
         while turns and len(picked) < count:
             domain = min(turns, key=turns.__getitem__)
             host = queues[domain].popleft()
-            if self._can_be_emptied(host):
+            if self.can_be_emptied(host):
                 picked.append(host)
                 spares[domain] += 1
             if queues[domain]:

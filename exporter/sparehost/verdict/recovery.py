@@ -179,7 +179,8 @@ class Recoveries:
         vms = [vm for vm in self._links.own_vms(host) if vm.id in unplaced and vm.id not in stuck]
         if len(vms) < 2:
             return ""
-        memory, cpus = (format_amount(resource, total_needs(vms)[resource]) for resource in ("memory", "cpu"))
+        total = total_needs(vms)
+        memory, cpus = format_amount("memory", total["memory"]), format_amount("cpu", total["cpu"])
         return f" The {len(vms):,} VMs without room need {memory} and {cpus} together."
 
     def _free(self, host: int, resource: str, failed: int) -> int:

@@ -214,13 +214,20 @@ def _flavor(entry: Fields) -> Flavor:
     entry.only(("name", "vcpus", "memoryMB", "extraSpecs", "request"))
     entry.required("vcpus")
     entry.required("memoryMB")
-    return Flavor(
+    flavor = Flavor(
         name=entry.text("name", "unnamed"),
         vcpus=entry.parsed("vcpus", _positive, 0),
         memory_mb=entry.parsed("memoryMB", _positive, 0),
         extra_specs=tuple(entry.text_map("extraSpecs").items()),
         request=tuple(read_resources(entry.section("request")).items()),
     )
+    return _shared_flavor(flavor)
+
+
+@lru_cache(maxsize=4096)
+def _shared_flavor(flavor: Flavor) -> Flavor:
+    """The same object as in the last read, so that what is known of it is found quickly."""
+    return flavor
 
 
 class _VMReader:
