@@ -35,8 +35,8 @@ class BuiltinScheduler:
 
 
 def answer_by_rules(fleet: Fleet) -> Answers:
-    rules, hosts = Rules(fleet), tuple(fleet.hosts.values())
-    accepting = _Accepting(rules, hosts)
+    rules, hosts = fleet.derived(Rules), tuple(fleet.hosts.values())
+    accepting = _Accepting(rules, hosts, fleet.derived(Sizes.of))
 
     @cache
     def suited(flavor: Flavor, image: Pairs, implied: Pairs, unknown: bool) -> tuple[HostSet, tuple[str, ...]]:
@@ -47,10 +47,11 @@ def answer_by_rules(fleet: Fleet) -> Answers:
     caveats: dict[Kind, tuple[str, ...]] = {}
     # Equal answers become one object. Both parts are such objects too, and to hash a large set for each kind is slow.
     both: dict[tuple[int, int], HostSet] = {}
+    owner, singled_out = accepting.owner, accepting.singled_out
     for kind in fleet.kinds():
         image = kind.image_properties and deciding_properties(kind.image_properties, rules.metadata_keys)
         fitting, unchecked = suited(kind.flavor, image, kind.implied_traits, kind.image_unknown)
-        admitting = accepting.owner(kind.zone, kind.project if kind.project in accepting.singled_out else "")
+        admitting = owner(kind.zone, kind.project if kind.project in singled_out else "")
         if (answer := both.get(key := (id(fitting), id(admitting)))) is None:
             answer = both[key] = accepting.shared(fitting & admitting)
         accepted[kind] = answer
@@ -62,8 +63,8 @@ def answer_by_rules(fleet: Fleet) -> Answers:
 class _Accepting:
     """The hosts that accept each part of a kind."""
 
-    def __init__(self, rules: Rules, hosts: Sequence[Host]) -> None:
-        self._rules, self._hosts, self._sizes = rules, hosts, Sizes(hosts)
+    def __init__(self, rules: Rules, hosts: Sequence[Host], sizes: Sizes) -> None:
+        self._rules, self._hosts, self._sizes = rules, hosts, sizes
         up = [(i, host) for i, host in enumerate(hosts) if host.state is HostState.UP]
 
         def alike(profile: Callable[[Host], Hashable]) -> _Groups:

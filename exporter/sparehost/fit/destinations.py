@@ -54,7 +54,8 @@ class Destinations:
         assert vm.kind is not None
         accepted = self._links.answers.accepted[vm.kind]
         if id(accepted) not in self._keeping_links:
-            at_risk = [hosts for hosts, peers in self._reliance if hosts & accepted and peers & accepted != peers]
+            near = (pair for zone, pairs in self._reliance_by_zone if zone & accepted for pair in pairs)
+            at_risk = [hosts for hosts, peers in near if hosts & accepted and peers & accepted != peers]
             self._keeping_links[id(accepted)] = accepted & ~union(at_risk)
         hosts = self._keeping_links[id(accepted)] & (self._among_twins if has_numa_needs(vm.kind) else -1)
         # A paused VM migrates, but Nova does not evacuate it. It must not make another host short.
@@ -66,6 +67,10 @@ class Destinations:
             if (kept := self._kept_free[resource].get(host)) and self._packer.free(host, resource) - amount < kept:
                 return 1 << host
         return self._packer.pools.ruled_out(vm, host) if vm.group else 0
+
+    @cached_property
+    def _reliance_by_zone(self) -> list[tuple[HostSet, list[tuple[HostSet, HostSet]]]]:
+        return [(zone, [pair for pair in self._reliance if pair[0] & zone]) for zone in self._links.zones.values()]
 
     @cached_property
     def _among_twins(self) -> HostSet:

@@ -23,7 +23,7 @@ from sparehost.model.hostset import HostSet, first, has, members, set_of, union
 from sparehost.model.names import named_group, named_vm
 from sparehost.model.plan import History
 from sparehost.model.policy import CoverKind, Policy
-from sparehost.model.vms import not_evacuable, not_migratable
+from sparehost.model.vms import not_evacuable
 
 MOST_RETRIES = 4
 """How often a drain that would hurt a host is tried again with other destinations."""
@@ -255,10 +255,9 @@ class DrainPlanner:
 
     def _obstacle(self, spare: int) -> Placement | None:
         links = self._links
-        vms = links.own_vms(spare)
-        pinned = not_migratable(vms, links.fleet.groups)
-        for vm in vms:
-            if vm.kind is None or vm.kind not in links.answers.accepted:
+        pinned, accepted = links.not_migratable(spare), links.answers.accepted
+        for vm in links.own_vms(spare):
+            if vm.kind is None or vm.kind not in accepted:
                 return Placement((), f"it is not known which hosts accept VM {named_vm(vm)}")
             if vm.id in pinned or not (vm.state in LIVE_STATES or vm.state is VMState.STOPPED):
                 obstacle = f"VM {named_vm(vm)} cannot be migrated ({pinned.get(vm.id, vm.state)})"

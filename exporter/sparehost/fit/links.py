@@ -15,7 +15,7 @@ from sparehost.fit.rules import FIT_ONLY, Rules, has_numa_needs
 from sparehost.model.fleet import VM, Fleet, Host, HostState, Obstacle, Resources, VMState
 from sparehost.model.hostset import MEMORY_SLACK, HostIndex, HostSet, Sizes, fold, has, members, set_of, union
 from sparehost.model.policy import DomainRule, Domains, Policy
-from sparehost.model.vms import never_evacuated, not_evacuable, total_needs
+from sparehost.model.vms import never_evacuated, not_evacuable, not_migratable, total_needs
 from sparehost.ports.scheduler import Answers
 
 BOOTING = "Some VMs are still building. Nova can evacuate them only once they have started."
@@ -59,12 +59,13 @@ class Links:
         self.hosts = tuple(fleet.hosts.values())
         if earlier and (earlier.answers is not answers or len(earlier.hosts) != len(self.hosts)):
             earlier = None
-        self.rules: Rules = earlier.rules if earlier else Rules(fleet)
+        self.rules: Rules = earlier.rules if earlier else fleet.derived(Rules)
         self.index: HostIndex = earlier.index if earlier else HostIndex(fleet.hosts)
-        self.sizes: Sizes = earlier.sizes if earlier else Sizes(self.hosts)
+        self.sizes: Sizes = earlier.sizes if earlier else fleet.derived(Sizes.of)
         self.zones = fold((host.zone, i) for i, host in enumerate(self.hosts))
         self.boundaries: Boundaries = earlier.boundaries if earlier else Boundaries(fleet)
         self._domains: dict[tuple[str, tuple[DomainRule, ...]], Domains] = {}
+        self._not_migratable: dict[int, Mapping[str, str]] = {}
         self._results: deque[tuple[object, Any]] = deque(maxlen=_MOST_RESULTS)
 
         included = [(i, host) for i, host in enumerate(self.hosts) if not host.excluded]
@@ -143,6 +144,11 @@ class Links:
     def vms_to_protect(self, position: int) -> Sequence[VM]:
         vms = self.own_vms(position)
         return vms if len(vms) == self.workloads[position].protect_count else [vm for vm in vms if vm.protect]
+
+    def not_migratable(self, position: int) -> Mapping[str, str]:
+        if position not in self._not_migratable:
+            self._not_migratable[position] = not_migratable(self.own_vms(position), self.fleet.groups)
+        return self._not_migratable[position]
 
     @cached_property
     def quotas(self) -> Quotas:

@@ -15,7 +15,7 @@ from functools import partial
 from sparehost.fit.links import Links
 from sparehost.fit.pools import PoolLimits
 from sparehost.model.fleet import VM, Resources
-from sparehost.model.hostset import HostSet, fold, members, set_of
+from sparehost.model.hostset import HostSet, fold, members, set_of, union
 from sparehost.model.policy import Policy
 from sparehost.model.units import GIB
 from sparehost.model.vms import total_needs
@@ -120,11 +120,10 @@ class Packer:
         cpus = [vm.kind.flavor.needs["cpu"] if vm.kind else 0 for vm in vms]
         if not (most := max(cpus, default=0)):
             return ()
-        widest, places = [vm for vm, own in zip(vms, cpus, strict=True) if own == most], 0
-        for vm in widest:
-            places |= self.candidates(vm, hosts)
-            if places.bit_count() >= len(widest):
-                return ()
+        widest = [vm for vm, own in zip(vms, cpus, strict=True) if own == most]
+        accepting = union([self._accepted.get(vm.kind, 0) for vm in widest if vm.kind])
+        if (places := self._stocks["cpu"].at_least(most) & hosts & accepting).bit_count() >= len(widest):
+            return ()
         return widest[sum([self.free(host, "cpu") // most for host in members(places)]) :]
 
     def find(

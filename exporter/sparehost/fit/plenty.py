@@ -20,7 +20,7 @@ from sparehost.fit.packer import Packer
 from sparehost.fit.rules import needing_more_than_sums
 from sparehost.model.fleet import VM, Flavor, Resources
 from sparehost.model.hostset import HostSet
-from sparehost.model.vms import largest_needs
+from sparehost.model.vms import largest_needs, never_evacuated
 
 _MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
 MOST_SLOTS = _MULTIPLES[-1]
@@ -87,17 +87,25 @@ class Batches:
     def bulk(self, host: int, packer: Packer) -> Bulk | None:
         """None if some VM needs a closer look."""
         if host not in self._bulks:
-            self._bulks[host] = self._bulk(host, packer)
+            workload, vms = self._links.workloads[host], self._links.vms_to_protect(host)
+            is_plain = vms and workload.accepted and not workload.not_evacuable and not workload.unanswered
+            self._bulks[host] = self._bulk(vms, workload.accepted, packer) if is_plain else None
         return self._bulks[host]
 
-    def _bulk(self, host: int, packer: Packer) -> Bulk | None:
-        workload, vms = self._links.workloads[host], self._links.vms_to_protect(host)
-        if not vms or not workload.accepted or workload.not_evacuable or workload.unanswered:
+    def with_arrivals(self, bulk: Bulk, vms: Sequence[VM], packer: Packer) -> Bulk | None:
+        accepted = bulk.accepted
+        for vm in vms:
+            accepted &= self._links.answers.accepted.get(vm.kind, 0) if vm.kind else 0
+        if not accepted or never_evacuated(vms, self._links.fleet.groups) or not (new := self._bulk(vms, -1, packer)):
             return None
+        largest = {**bulk.largest, **{r: max(n, bulk.largest.get(r, 0)) for r, n in new.largest.items()}}
+        return Bulk(bulk.count + new.count, accepted, largest, max(bulk.refusals, new.refusals))
+
+    def _bulk(self, vms: Sequence[VM], accepted: HostSet, packer: Packer) -> Bulk | None:
         if self._particular and not self._particular.isdisjoint([vm.kind for vm in vms]):
             return None
         refusals = max([packer.pools.most_refusals(vm) for vm in vms if vm.group], default=0) if self._has_limits else 0
-        return Bulk(len(vms), workload.accepted, largest_needs(vms), refusals)
+        return Bulk(len(vms), accepted, largest_needs(vms), refusals)
 
 
 class Split(NamedTuple):

@@ -168,14 +168,23 @@ class Room:
 
     def sheltered(self, host: int) -> Assessment | None:
         """If one ready spare could take all its VMs, the room on running hosts does not matter."""
-        spares = self._ready & self._empty & self._links.onto[host] & ~(1 << host)
-        if not spares or not self._bulk(host):
+        links = self._links
+        spares = self._ready & self._empty & links.onto[host] & ~(1 << host)
+        if not spares or host in self.arrivals or not (bulk := self._bulk(host)):
             return None
-        return Assessment((), (), (), {}, (), True, 1 << first(spares), len(self._links.hosts))
+        spare = first(spares)
+        # The load leaves out the resources that its host lacks.
+        wanted = {r: bulk.count * amount for r, amount in bulk.largest.items()} | dict(links.workloads[host].load)
+        # A VM that was placed there meanwhile may be of the same server group, so all memory must be free.
+        if not self.packer.has_room(spare, wanted | {"memory": links.hosts[spare].room("memory")}):
+            return None
+        return Assessment((), (), (), {}, (), True, 1 << spare, len(links.hosts))
 
     def _bulk(self, host: int) -> Bulk | None:
-        is_as_read = host not in self.arrivals and not has(self._links.down, host)
-        return self._batches.bulk(host, self.packer) if is_as_read else None
+        bulk = None if has(self._links.down, host) else self._batches.bulk(host, self.packer)
+        if bulk is None or (arrivals := self.arrivals.get(host)) is None:
+            return bulk
+        return self._batches.with_arrivals(bulk, arrivals, self.packer) if arrivals else None
 
     def vms_on(self, host: int) -> Sequence[VM]:
         """Those to protect."""
@@ -283,7 +292,7 @@ class Room:
         packer, needs = self.packer, vm.kind.flavor.needs
         if not (accepting := self._links.answers.accepted[vm.kind] & room):
             return self._behind_a_boundary(vm, vm.kind) or "no other available host accepts it"
-        if packer.candidates(vm, room):
+        if when and packer.candidates(vm, room):
             group = named_group(self._links.fleet, vm.group or "")
             return f"its server group {group} is at its limit on each host that has room"
         but_memory = {resource: amount for resource, amount in needs.items() if resource != "memory"}

@@ -18,7 +18,7 @@ from msgspec import Struct
 from sparehost.fit.boundaries import SEGMENT_PREFIX, architectures_of, hypervisor_family
 from sparehost.model.fleet import Aggregate, Flavor, Fleet, Host, Kind, Pairs, Resources, is_true
 from sparehost.model.nova_config import ASSUMED, KNOWN_FILTERS
-from sparehost.model.request import amounts_of, canonical_architecture, request_of, scheduled_pairs
+from sparehost.model.request import amounts_of, canonical_architecture, deciding_properties, request_of, scheduled_pairs
 from sparehost.model.vms import VM_COUNT
 
 FIT_ONLY = ("DISK_GB", VM_COUNT)
@@ -109,6 +109,7 @@ class Rules:
         self._has_device_traits = any(host.device_traits for host in hosts)
         self._has_mixed_versions = len({host.hypervisor_version for host in hosts}) > 1
         self._unchecked_filters = tuple(self._unchecked_for_all({aggregate.name for aggregate in aggregates}))
+        self._demands: dict[object, Demands] = {}
 
     def objections(self, kind: Kind, host: Host) -> list[str]:
         """Why this kind of VM may not run on this host, apart from the host's state and capacity."""
@@ -132,6 +133,12 @@ class Rules:
         return host.capacity if self._is_complete else self._reported
 
     def demands(self, kind: Kind) -> Demands:
+        image = kind.image_properties and deciding_properties(kind.image_properties, self.metadata_keys)
+        if (key := (kind.flavor, image, kind.implied_traits, kind.image_unknown)) not in self._demands:
+            self._demands[key] = self._demands_of(kind)
+        return self._demands[key]
+
+    def _demands_of(self, kind: Kind) -> Demands:
         flavor, config, properties = kind.flavor, self._config, scheduled_pairs(kind.image_properties)
         named = _traits(flavor.extra_specs) + _traits(kind.image_properties)
         traits = (*named, *kind.implied_traits, *(pair for pair in self._derived(kind) if pair[0] in self._traits))

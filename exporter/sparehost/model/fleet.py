@@ -1,10 +1,10 @@
 """One complete snapshot of a cloud, whichever inventory it came from, and the changes that can be tried on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
 from functools import cached_property
 from operator import attrgetter
-from typing import Self
+from typing import Self, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,6 +23,8 @@ Resources = Mapping[str, int]
 """`cpu` in cores, `memory` in bytes, and any other resource class by its name."""
 
 RACK_LABEL = "kubernetes.metal.cloud.sap/bb"
+
+_T = TypeVar("_T")
 
 
 class HostState(StrEnum):
@@ -388,6 +390,16 @@ class Fleet(Struct, frozen=True, dict=True):
         if len(hosts) > len(self.hosts):
             hosts, vms = dict(sorted(hosts.items())), dict(sorted(vms.items()))
         return replace(self, hosts=hosts, vms=vms)
+
+    def derived(self, make: Callable[["Fleet"], _T]) -> _T:
+        """Made once for this fleet. A fleet never changes."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return cast(_T, self._derived[make])
+
+    @cached_property
+    def _derived(self) -> dict[object, object]:
+        return {}
 
     def kinds(self) -> Mapping[Kind, VM]:
         """Each kind of VM that needs cover, with one VM of that kind."""

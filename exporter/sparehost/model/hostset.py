@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import compress, count
 from typing import TypeVar
 
-from sparehost.model.fleet import Host, Resources
+from sparehost.model.fleet import Fleet, Host, Resources
 from sparehost.model.units import GIB
 
 HostSet = int
@@ -122,6 +122,10 @@ class Sizes:
     def __init__(self, hosts: Sequence[Host]) -> None:
         self._hosts = hosts
         self._ladders: dict[str, tuple[list[int], list[HostSet]]] = {}
+
+    @classmethod
+    def of(cls, fleet: Fleet) -> "Sizes":
+        return cls(tuple(fleet.hosts.values()))
 
     def at_least(self, resource: str, amount: int) -> HostSet:
         if resource not in self._ladders:

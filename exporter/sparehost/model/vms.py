@@ -60,7 +60,7 @@ def not_migratable(vms: Sequence[VM], groups: Mapping[str, ServerGroup]) -> dict
     obstacles = _obstacles(vms, groups, _NOT_MIGRATABLE)
     for vm in vms:
         # A migration copies local disks.
-        if found := [obstacle for obstacle in vm.obstacles if obstacle is not Obstacle.LOCAL_DISKS]:
+        if vm.obstacles and (found := [own for own in vm.obstacles if own is not Obstacle.LOCAL_DISKS]):
             obstacles.setdefault(vm.id, found[0].value)
         if (kind := vm.kind) is None:
             continue

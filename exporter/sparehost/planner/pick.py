@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from sparehost.model.hostset import HostSet, has, members, set_of, union
 from sparehost.model.plan import History
 from sparehost.model.policy import Policy
 from sparehost.model.treatment import SpareUse
-from sparehost.model.vms import not_migratable
 
 Weights = Mapping[str, int | Fraction]
 Rank = Callable[[int], tuple[int, ...]]
@@ -44,7 +43,6 @@ class Picker:
         self.flapping = links.index.set_of(history.flapping)
         # Each round asks the same again.
         self._known_weights: dict[HostSet, Weights] = {}
-        self._emptiable: dict[int, bool] = {}
 
     def pick(
         self,
@@ -103,11 +101,7 @@ class Picker:
         return sorted(members(hosts), key=self._costs.__getitem__)
 
     def can_be_emptied(self, host: int) -> bool:
-        if host not in self._emptiable:
-            fleet = self._links.fleet
-            vms = [vm for vm in fleet.vms[self._links.hosts[host].name] if not vm.shadow and vm.id not in self._moving]
-            self._emptiable[host] = not not_migratable(vms, fleet.groups)
-        return self._emptiable[host]
+        return all(vm in self._moving for vm in self._links.not_migratable(host))
 
     def _respread(
         self, partition: HostSet, spares: HostSet, steady: HostSet, reserved: HostSet, booked: HostSet

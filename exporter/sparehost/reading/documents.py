@@ -165,8 +165,8 @@ def _with_msgspec(text: str, hints: Hints) -> list[object] | None:
     except msgspec.DecodeError:
         return None
     # msgspec lets the last of two equal keys win. Each key has its colon, so one that was lost shows in their count.
-    is_whole = msgspec.json.encode(document).count(b":") == text.count(":") and not _ESCAPED_COLON.search(text)
-    return [document] if is_whole else None
+    is_whole = msgspec.json.encode(document).count(b":") == text.count(":")
+    return [document] if is_whole and not ("\\" in text and _ESCAPED_COLON.search(text)) else None
 
 
 def _decoded(text: str | msgspec.Raw, into: Any) -> Any:

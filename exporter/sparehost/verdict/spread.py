@@ -138,7 +138,9 @@ def _unknown(rule: PoolRule) -> Pool:
 
 
 def _fullest(places: list[str]) -> tuple[str | None, int]:
-    return min(Counter(places).items(), key=lambda item: (-item[1], item[0]), default=(None, 0))
+    if len(set(places)) == len(places):  # As anti-affinity has it.
+        return min(places, default=None), min(1, len(places))
+    return min(Counter(places).items(), key=lambda item: (-item[1], item[0]))
 
 
 def _share(rule: PoolRule) -> float | None:

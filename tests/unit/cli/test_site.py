@@ -1,5 +1,7 @@
 """Labels, cells and instance storage, through `plan`."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from sparehost.assembly.site import SiteInventory
@@ -8,7 +10,7 @@ from sparehost.config.settings import Settings
 from sparehost.errors import InputError
 from sparehost.model.fleet import HostState
 from tests.support.commands import capture, command, plan
-from tests.support.fleets import host, simple, vm, with_state, write
+from tests.support.fleets import host, numbered, simple, vm, with_state, write
 
 
 @pytest.fixture
@@ -67,6 +69,14 @@ def test_an_emptied_labels_file_aborts_the_pass_but_a_dead_host_still_shows(flee
     seen = inventory.snapshot()
     assert (seen.hosts["a"].state, seen.hosts["b"].cell) == (HostState.DOWN, "two")
     assert "has no labels" in seen.warnings[0]
+
+
+def test_threads_that_ask_at_once_get_one_fleet(tmp_path):
+    big = write(tmp_path / "big.json", simple(numbered(10_000)) | {"vms": []})
+    inventory = SiteInventory(FileInventory([big]), Settings())
+    with ThreadPoolExecutor(4) as pool:
+        fleets = list(pool.map(lambda _: inventory.snapshot(), range(4)))
+    assert len({id(fleet) for fleet in fleets}) == 1
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 from sparehost.fit import drains as drain_planning
 from sparehost.model.plan import History
-from tests.support.fleets import host, reserved, vm
+from sparehost.planner import give_way
+from tests.support.fleets import host, numbered, reserved, vm
 from tests.support.planning import applied, plan, reservations
 
 
@@ -24,6 +25,17 @@ ONE_LARGE_VM = 100, {"a": [55], "b": [20, 20, 20], "c": [60]}
 
 def test_a_dearer_member_is_picked_if_only_its_drain_fits():
     assert drains(plan(fleet(ONE_LARGE_VM))) == {"b": True}
+
+
+def test_members_whose_vms_plainly_find_no_cpus_do_not_use_up_the_tries():
+    def sized(name, number, cpus, gib):
+        entry = vm(name, f"-{number}", memory_mb=gib << 10)
+        return entry | {"flavor": entry["flavor"] | {"vcpus": cpus}}
+
+    cheap = numbered(give_way.MOST_TRIES + 20)
+    vms = [*(sized(name, 0, 8, 1) for name in cheap), *(sized("dear", number, 2, 4) for number in range(4))]
+    report = plan({"hosts": [host(name, cpu=10) for name in (*cheap, "dear")], "vms": vms}, ratio="0")
+    assert drains(report) == {"dear": True}
 
 
 def test_a_designated_spare_that_cannot_be_drained_gives_way_once():

@@ -122,7 +122,7 @@ def _host(aggregates: Mapping[str, Aggregate], entry: Fields) -> Host:
         capacity=_resources(entry.section("capacity")),
         state=entry.choice("state", HostState, HostState.UP),
         hypervisor_type=entry.text("hypervisorType", "QEMU"),
-        traits=frozenset(entry.texts("traits")),
+        traits=_shared_traits(*entry.texts("traits")),
         aggregates=tuple(aggregates.get(name) or Aggregate(name) for name in names),
         allowed_projects=frozenset(entry.texts("allowedProjects")),
         labels=entry.text_map("labels"),
@@ -150,6 +150,12 @@ def _host(aggregates: Mapping[str, Aggregate], entry: Fields) -> Host:
         forced_down=forced_down,
         disabled_too=disabled_too,
     )
+
+
+@lru_cache(maxsize=1024)
+def _shared_traits(*traits: str) -> frozenset[str]:
+    """The hosts of one model have the same traits. With one object for them, they are compared much faster."""
+    return frozenset(traits)
 
 
 def _resources(section: Fields) -> dict[str, int]:

@@ -1,0 +1,70 @@
+"""Counting must give the same result as placing each VM."""
+
+import random
+
+from sparehost.fit.packer import Packer
+from sparehost.fit.recovery import Roles, Room
+from sparehost.model.hostset import members
+from sparehost.model.policy import Policy
+from tests.support.fleets import host, vm
+from tests.support.planning import judged
+
+
+def with_cpus(entry, cpus):
+    return entry | {"flavor": entry["flavor"] | {"vcpus": cpus}}
+
+
+def test_a_spare_that_has_got_a_member_of_its_group_does_not_shelter_a_host():
+    links = judged(
+        {
+            "hosts": [host(name) for name in "abs"],
+            "vms": [vm(name, serverGroup="g") for name in "ab"],
+            "serverGroups": [{"id": "g", "policy": "anti-affinity"}],
+        }
+    ).links
+    a, b, spare = range(3)
+    room = Room(links, Roles(ready=1 << spare), Policy())
+    assert room.sheltered(a) and not room.assess(a).left
+    room.packer.place(links.own_vms(b)[0], spare)
+    assert [left.id for left in room.assess(a).left] == ["vm-a"]
+
+
+def random_links(rng):
+    names, fullest = [f"h{number:02}" for number in range(rng.choice((4, 6, 30)))], rng.choice((2, 8))
+    vms = [
+        with_cpus(vm(name, f"-{n}", memory_mb=rng.choice((4, 8, 12)) << 10), rng.choice((1, 2, 4)))
+        | ({"serverGroup": rng.choice("gh")} if rng.random() < 0.1 else {})
+        for name in names[2:]
+        for n in range(rng.randint(fullest - 1, fullest))
+    ]
+    hosts = [host(name, rng.choice(("80Gi", "96Gi")), rng.choice((20, 24))) for name in names]
+    groups = [{"id": name, "policy": "anti-affinity"} for name in "gh"]
+    return judged({"hosts": hosts, "vms": vms, "serverGroups": groups}).links
+
+
+def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
+    counted = sheltered = lost = 0
+    for seed in range(100):
+        links = random_links(rng := random.Random(seed))
+        room = Room(links, Roles(ready=(ready := rng.choice((0, 0, 1, 3))), taken=3 & ~ready), Policy())
+        drained, moves = rng.choice(members(links.occupied)), []
+        for own in links.own_vms(drained):
+            if (target := room.packer.find(own, [links.occupied & ~(1 << drained)])) is not None:
+                room.packer.place(own, target)
+                moves.append((own, target))
+        if len(moves) == links.vm_count(drained):
+            room = room.after_drain(drained, moves)
+        for source in members(links.occupied & ~(1 << drained)):
+            quick, whole = room.assess(source), room.assess(source, whole=True)
+            assert quick.lost == whole.lost, (seed, source)
+            counted += not quick.contested
+            sheltered += quick == room.sheltered(source)
+            lost += bool(quick.lost)
+    assert min(counted, sheltered, lost) > 10
+
+
+def test_only_the_widest_vms_that_find_no_cpus_are_too_wide():
+    vms = [with_cpus(vm("a", str(n)), cpus) for n, cpus in enumerate((8, 8, 8, 4))]
+    links = judged({"hosts": [host("a", cpu=32), host("b", cpu=17), host("c", cpu=8)], "vms": vms}).links
+    packer, own = Packer(links, Policy()), links.own_vms(0)
+    assert [len(packer.too_wide(own, hosts)) for hosts in (0b110, 0b010, 0b100, 0)] == [0, 1, 2, 3]
