@@ -92,11 +92,13 @@ class _Accepting:
 
     def demands(self, wanted: Demands) -> HostSet:
         rules, once = self._rules, self._once
+        of_flavor, of_image = wanted.aggregates.apart()
         return (
             once(self._by_traits, rules.against_traits, wanted.traits)
             & once(self._by_metadata(rules.isolating_keys), rules.against_isolation, wanted.traits.named)
             & once(self._by_hardware, rules.against_hardware, wanted.hardware)
-            & once(self._by_metadata(wanted.aggregates.keys), rules.against_aggregates, wanted.aggregates)
+            & once(self._by_metadata(of_flavor.keys), rules.against_aggregates, of_flavor)
+            & once(self._by_metadata(of_image.keys), rules.against_aggregates, of_image)
         )
 
     def _size(self, flavor: Flavor) -> HostSet:

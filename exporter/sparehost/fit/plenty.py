@@ -4,8 +4,9 @@ Each placement spoils at most one host for the next VM. So the tenth VM is sure 
 One that has far more hosts than there are VMs goes last, and is in no other's way. Mostly that holds even if each VM
 of a host is taken to be as large and as choosy as the worst of them, and then one count will do: see `Bulk`.
 
-Where there are too few hosts for that, slots are counted. A host with room for three such VMs has three slots, and an
-earlier VM that is two and a half times as large spoils at most three. The VM is sure to fit if a slot is left.
+Where few hosts accept a VM, it is enough that one of them has room for all these VMs together. Failing that, slots
+are counted. A host with room for three such VMs has three slots, and an earlier VM that is two and a half times as
+large spoils at most three. The VM is sure to fit if a slot is left.
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,7 +21,7 @@ from sparehost.fit.packer import Packer
 from sparehost.fit.rules import needing_more_than_sums
 from sparehost.model.fleet import VM, Flavor, Resources
 from sparehost.model.hostset import HostSet
-from sparehost.model.vms import largest_needs, never_evacuated
+from sparehost.model.vms import largest_needs, never_evacuated, total_needs
 
 _MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
 MOST_SLOTS = _MULTIPLES[-1]
@@ -135,11 +136,16 @@ class Plenty:
 
     def split(self, batches: Sequence[Batch]) -> Split:
         total, margin = sum([len(batch.vms) for batch in batches]), self._size
-        in_turn, counts, last = [], [], []
+        in_turn, counts, last, roomy = [], [], [], None
         for batch in batches:
             count = self._with_room(batch, 1).bit_count()
             # The failed host may be among those counted.
-            if (over := count - batch.refusals - 1 - total) > count // 2:
+            over = count - batch.refusals - 1 - total
+            if not (is_last := over > count // 2) and count:
+                roomy = self._with_room_for_all(batches) if roomy is None else roomy
+                roomy_over = (roomy & batch.accepted).bit_count() - batch.refusals - 2
+                is_last, over = roomy_over >= max(over, 0), roomy_over
+            if is_last:
                 last.append(batch)
                 if over < margin:
                     margin = over
@@ -154,18 +160,23 @@ class Plenty:
 
     def _scarce(self, batches: Sequence[Batch], counts: Sequence[int]) -> tuple[int, int]:
         """How many batches must be placed to know that all fit, and how many hosts the others can do without."""
-        scarce, margin, placed = 0, self._size, 0
-        for number, (batch, count) in enumerate(zip(batches, counts, strict=True), 1):
-            unusable, placed = batch.refusals + 1, placed + len(batch.vms)
+        margin, placed = self._size, sum([len(batch.vms) for batch in batches])
+        for number in range(len(batches), 0, -1):
+            batch, count = batches[number - 1], counts[number - 1]
+            unusable = batch.refusals + 1
             over = count - unusable - placed
-            if over < count // 2 and count > unusable:
+            if over < count // 2 and count > unusable and (slots := self._slots_for(batch)) > unusable * MOST_SLOTS:
                 spoiled = sum([len(own.vms) * _spoils(own.flavor, batch.flavor) for own in batches[:number]])
-                over = max(over, (self._slots_for(batch) - spoiled) // MOST_SLOTS - unusable)
+                over = max(over, (slots - spoiled) // MOST_SLOTS - unusable)
             if over < 0:
-                scarce, margin = number, self._size
-            elif over < margin:
-                margin = over
-        return scarce, margin
+                return number, margin
+            margin, placed = min(margin, over), placed - len(batch.vms)
+        return 0, margin
+
+    def _with_room_for_all(self, batches: Sequence[Batch]) -> HostSet:
+        # Rounded up, because the packer keeps a set of hosts for each amount.
+        needs = total_needs([vm for batch in batches for vm in batch.vms])
+        return self._packer.with_room({r: 1 << n.bit_length() for r, n in needs.items() if n}, self._hosts)
 
     def _with_room(self, batch: Batch, many: int) -> HostSet:
         if (hosts := self._rooms.get(key := (batch.flavor, many))) is None:

@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sparehost.fit.boundaries import SEGMENT_PREFIX, architectures_of, hypervisor_family
 from sparehost.model.fleet import Aggregate, Flavor, Fleet, Host, Kind, Pairs, Resources, is_true
@@ -79,6 +80,13 @@ class AggregateDemands(Struct, frozen=True, kw_only=True):
     def keys(self) -> frozenset[str]:
         """The metadata that it is compared with."""
         return frozenset(["instance_type", *(key for key, _ in (*self.specs, *self.image_properties))])
+
+    def apart(self) -> tuple["AggregateDemands", "AggregateDemands"]:
+        """Those of the flavor and those of the image. There are far fewer of each than pairs of them."""
+        of_image = AggregateDemands(
+            specs=(), image_properties=self.image_properties, flavor_name=None, may_use_pool=True
+        )
+        return replace(self, image_properties=()), of_image
 
 
 class Demands(NamedTuple):
