@@ -32,6 +32,8 @@ TIGHT_SHARE = 0.25
 MOST_SEARCHED_VMS, SEARCH_STEPS = 10, 200
 MOST_ASSESSMENTS = 10_000
 """Of other hosts, for one schedule. Past half of this, a drain is checked only after the earlier ones."""
+VMS_PER_ASSESSMENT = 6
+"""To place this many VMs one by one counts as a further assessment."""
 UNCHECKED = "it is checked only once earlier drains have ended, because too many hosts are short of room"
 
 _PASSING_STATES = (VMState.BUILDING, VMState.RESIZED)
@@ -327,7 +329,7 @@ class DrainPlanner:
         safe, assessed = covered & ~self._links.overcrowded | 1 << spare, dict[int, Assessment]()
         sheltered = together.sheltered(after, self._links.into[spare] & ~safe)
         victim = together.victim(after, together.at_stake(targets, safe | set_of(sheltered)), assessed)
-        self._assessments += len(assessed)
+        self._assessments += _weight(assessed)
         if victim is None and self._assessments < MOST_ASSESSMENTS // 2:
             victim = self._hurt_alone(alone, spare, safe, moves)
         if victim is not None:
@@ -353,7 +355,7 @@ class DrainPlanner:
                 before.packer.place(vm, host)
         victim = guard.victim(before.after_drain(spare, own), at_stake, assessed)
         before.packer.undo(mark)
-        self._assessments += len(assessed)
+        self._assessments += _weight(assessed)
         return victim
 
     def _guards_of(self, spare: int) -> tuple[Guard, Guard]:
@@ -365,6 +367,10 @@ class DrainPlanner:
             before = cache(self._room_before.assess)
             self._guards[cell] = Guard(before, exposed), Guard(before, exposed)
         return self._guards[cell]
+
+
+def _weight(assessed: Mapping[int, Assessment]) -> int:
+    return sum([1 + (len(found.scarce) + len(found.left)) // VMS_PER_ASSESSMENT for found in assessed.values()])
 
 
 def _targets(moves: Moves) -> HostSet:
