@@ -24,8 +24,11 @@ SHAPES = [
     *((quirk,) for quirk in QUIRKS),
     ("memory-spread", "cpu-flags"),
     ("many-kinds", "full"),
+    ("many-kinds", "isolated-images"),
     ("server-groups", "racks", "full"),
     ("memory-spread", "cpu-flags", "many-kinds", "server-groups", "racks", "outage"),
+    ("many-kinds", "isolated-images", "racks"),
+    tuple(QUIRKS),
 ]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.benchmarks.costs import Bench
 from tests.benchmarks.figures import Figure, print_table
-from tests.benchmarks.shapes import SHAPES, shaped
+from tests.benchmarks.shapes import QUIRKS, SHAPES, shaped
 from tests.support.fleets import with_state, write
 from tests.support.processes import Service
 
@@ -63,7 +63,7 @@ def figures():
             usual, small, large = (cost.cpu for cost in bench.least(*commands, rounds=ROUNDS))
             seconds = seconds_until_down(document)
             yield Figure(
-                " + ".join(f"`{quirk}`" for quirk in quirks),
+                "all together" if len(quirks) == len(QUIRKS) else " + ".join(f"`{quirk}`" for quirk in quirks),
                 f"**{large / usual:.1f}** times tidy, **{large / small:.1f}** times a tenth; **{seconds:.1f} s**",
                 f"tidy: {usual:.2f} s",
                 f"{MOST_TIMES_TIDY}, {MOST_GROWTH}, {MOST_SECONDS:g} s",

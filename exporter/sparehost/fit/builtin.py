@@ -10,7 +10,7 @@ from functools import cache
 from operator import attrgetter
 from typing import TypeVar
 
-from sparehost.fit.rules import Demands, Rules, named_projects
+from sparehost.fit.rules import AggregateDemands, Demands, Rules, named_projects
 from sparehost.model.fleet import Flavor, Fleet, Host, HostState, Kind, Pairs
 from sparehost.model.hostset import HostSet, Sizes, first, fold, union
 from sparehost.model.policy import SchedulerKind
@@ -43,17 +43,22 @@ def answer_by_rules(fleet: Fleet) -> Answers:
         kind = Kind("", "", flavor, image_properties=image, implied_traits=implied, image_unknown=unknown)
         return accepting.shared(accepting.size(flavor) & accepting.demands(rules.demands(kind))), rules.caveats(kind)
 
+    @cache
+    def of_image(properties: Pairs) -> tuple[Pairs, HostSet]:
+        """A property such as `os_distro` matters only to aggregates, so it need not be tried with each flavor."""
+        return deciding_properties(properties), accepting.shared(accepting.aggregates(rules.image_demands(properties)))
+
     accepted: dict[Kind, HostSet] = {}
     caveats: dict[Kind, tuple[str, ...]] = {}
-    # Equal answers become one object. Both parts are such objects too, and to hash a large set for each kind is slow.
-    both: dict[tuple[int, int], HostSet] = {}
+    # Equal answers become one object. Their parts are such objects too, and to hash a large set for each kind is slow.
+    known: dict[tuple[int, int, int], HostSet] = {}
     owner, singled_out = accepting.owner, accepting.singled_out
     for kind in fleet.kinds():
-        image = kind.image_properties and deciding_properties(kind.image_properties, rules.metadata_keys)
+        image, allowing = of_image(kind.image_properties)
         fitting, unchecked = suited(kind.flavor, image, kind.implied_traits, kind.image_unknown)
         admitting = owner(kind.zone, kind.project if kind.project in singled_out else "")
-        if (answer := both.get(key := (id(fitting), id(admitting)))) is None:
-            answer = both[key] = accepting.shared(fitting & admitting)
+        if (answer := known.get(key := (id(fitting), id(allowing), id(admitting)))) is None:
+            answer = known[key] = accepting.shared(fitting & allowing & admitting)
         accepted[kind] = answer
         if unchecked:
             caveats[kind] = unchecked
@@ -92,14 +97,15 @@ class _Accepting:
 
     def demands(self, wanted: Demands) -> HostSet:
         rules, once = self._rules, self._once
-        of_flavor, of_image = wanted.aggregates.apart()
         return (
             once(self._by_traits, rules.against_traits, wanted.traits)
             & once(self._by_metadata(rules.isolating_keys), rules.against_isolation, wanted.traits.named)
             & once(self._by_hardware, rules.against_hardware, wanted.hardware)
-            & once(self._by_metadata(of_flavor.keys), rules.against_aggregates, of_flavor)
-            & once(self._by_metadata(of_image.keys), rules.against_aggregates, of_image)
+            & self.aggregates(wanted.aggregates)
         )
+
+    def aggregates(self, wanted: AggregateDemands) -> HostSet:
+        return self._once(self._by_metadata(wanted.keys), self._rules.against_aggregates, wanted)
 
     def _size(self, flavor: Flavor) -> HostSet:
         with_room = self._sizes.with_room_for(self._rules.least_capacity(flavor))

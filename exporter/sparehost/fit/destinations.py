@@ -54,9 +54,13 @@ class Destinations:
         assert vm.kind is not None
         accepted = self._links.answers.accepted[vm.kind]
         if id(accepted) not in self._keeping_links:
-            near = (pair for zone, pairs in self._reliance_by_zone if zone & accepted for pair in pairs)
-            at_risk = [hosts for hosts, peers in near if hosts & accepted and peers & accepted != peers]
-            self._keeping_links[id(accepted)] = accepted & ~union(at_risk)
+            keeping = unseen = accepted
+            while unseen:
+                alike, peers = self._peers_of[unseen.bit_length() - 1]
+                unseen &= ~alike
+                if peers & accepted != peers:
+                    keeping &= ~alike
+            self._keeping_links[id(accepted)] = keeping
         hosts = self._keeping_links[id(accepted)] & (self._among_twins if has_numa_needs(vm.kind) else -1)
         # A paused VM migrates, but Nova does not evacuate it. It must not make another host short.
         return hosts & set_of(self._links.stuck) if vm.state is VMState.PAUSED else hosts
@@ -69,8 +73,15 @@ class Destinations:
         return self._packer.pools.ruled_out(vm, host) if vm.group else 0
 
     @cached_property
-    def _reliance_by_zone(self) -> list[tuple[HostSet, list[tuple[HostSet, HostSet]]]]:
-        return [(zone, [pair for pair in self._reliance if pair[0] & zone]) for zone in self._links.zones.values()]
+    def _peers_of(self) -> list[tuple[HostSet, HostSet]]:
+        """For each host: the hosts that are in the same pairs as it, and all their peers."""
+        pairs: list[tuple[int, ...]] = [()] * len(self._links.hosts)
+        for number, (hosts, _) in enumerate(self._reliance):
+            for host in members(hosts):
+                pairs[host] += (number,)
+        alike = fold((own, host) for host, own in enumerate(pairs))
+        found = {own: (hosts, union(self._reliance[number][1] for number in own)) for own, hosts in alike.items()}
+        return [found[own] for own in pairs]
 
     @cached_property
     def _among_twins(self) -> HostSet:

@@ -328,14 +328,14 @@ class DrainPlanner:
         after, targets = self.room.after_drain(spare, moves), _targets(moves)
         safe, assessed = covered & ~self._links.overcrowded | 1 << spare, dict[int, Assessment]()
         sheltered = together.sheltered(after, self._links.into[spare] & ~safe)
-        victim = together.victim(after, together.at_stake(targets, safe | set_of(sheltered)), assessed)
+        victim = together.victim(after, together.at_stake(after, targets, safe | set_of(sheltered)), assessed)
         self._assessments += _weight(assessed)
         if victim is None and self._assessments < MOST_ASSESSMENTS // 2:
-            victim = self._hurt_alone(alone, spare, safe, moves)
+            victim = self._hurt_alone(alone, after, spare, safe, moves)
         if victim is not None:
             self.room.packer.undo(mark)
             return victim
-        together.accept(targets, safe, sheltered | assessed)
+        together.accept(after, targets, safe, sheltered | assessed)
         self.room = after
         self._protects[spare] = covered
         self.covered |= covered
@@ -343,11 +343,11 @@ class DrainPlanner:
         self.destinations.closed |= 1 << spare
         return None
 
-    def _hurt_alone(self, guard: Guard, spare: int, safe: HostSet, moves: Moves) -> int | None:
+    def _hurt_alone(self, guard: Guard, after: Room, spare: int, safe: HostSet, moves: Moves) -> int | None:
         links, before = self._links, self._room_before
         is_first = not self.emptied & links.cell_of(links.hosts[spare])
         own = [(vm, host) for vm, host in moves if vm.host == links.index.names[spare]]
-        if is_first or not (at_stake := guard.at_stake(_targets(own), safe)):
+        if is_first or not (at_stake := guard.at_stake(after, _targets(own), safe)):
             return None
         mark, assessed = before.packer.mark(), dict[int, Assessment]()
         for vm, host in own:
@@ -364,8 +364,8 @@ class DrainPlanner:
         if cell not in self._guards:
             safe = self._covered_before & ~links.overcrowded
             exposed = cell & (links.occupied | links.empty) & ~links.down & ~safe
-            before = cache(self._room_before.assess)
-            self._guards[cell] = Guard(before, exposed), Guard(before, exposed)
+            before, assess = self._room_before, cache(self._room_before.assess)
+            self._guards[cell] = Guard(before, assess, exposed), Guard(before, assess, exposed)
         return self._guards[cell]
 
 

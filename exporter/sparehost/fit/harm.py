@@ -3,15 +3,17 @@
 A drain uses up room that a failed host may need, and gives back an empty spare that may not accept that host's VMs.
 Only the hosts without a ready spare can be hurt. To assess them all after each drain would be too slow. So a host is
 assessed again only if it gets VMs, if a host that it contests gets some, or once the drains have touched more hosts
-than its margin allows.
+than its margin allows. A host that still has room for all the VMs of any other does not count as touched.
 """
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from sparehost.fit.recovery import Assessment, Room
+from sparehost.model.fleet import VM
 from sparehost.model.hostset import HostSet, members, set_of
+from sparehost.model.vms import total_needs
 
 
 class Loss(NamedTuple):
@@ -26,8 +28,13 @@ class Loss(NamedTuple):
 class Guard:
     """Watches the hosts of one zone and cell."""
 
-    def __init__(self, before: Callable[[int], Assessment], exposed: HostSet) -> None:
+    def __init__(self, before: Room, assess: Callable[[int], Assessment], exposed: HostSet) -> None:
+        """`assess` is that of the room `before`, perhaps with a cache."""
         self._before = before
+        self._assess = assess
+        self._running = before.running
+        self._heaviest: dict[str, int] = {}
+        """Of each resource, the most that the VMs of one assessed host take."""
         self._exposed = exposed
         self._unassessed = exposed
         self._losses: dict[int, Loss] = {}
@@ -41,15 +48,17 @@ class Guard:
         """Those of these hosts that lose no VM afterwards, so that it need not be known what they lost before."""
         return {host: found for host in members(self._unassessed & hosts) if (found := after.sheltered(host))}
 
-    def at_stake(self, targets: HostSet, safe: HostSet) -> list[int]:
-        """The hosts that might be hurt if the `targets` get VMs."""
+    def at_stake(self, after: Room, targets: HostSet, safe: HostSet) -> list[int]:
+        """The hosts that might be hurt if the `targets` get VMs. `after` has those VMs, and perhaps more."""
         if not (exposed := self._exposed & ~safe):
             return []
         for host in members(self._unassessed & exposed):
-            self._note(host, self._before(host))
+            self._note(host, self._assess(host))
+            self._weigh(self._before.vms_on(host))
         self._unassessed &= ~exposed
         contesting = [host for host, contested in self._contested.items() if contested & targets]
-        hosts = members((set_of([*contesting, *self._due_before(self._touched + _cost(targets))]) | targets) & exposed)
+        due = self._due_before(self._touched + self._cost(after, targets))
+        hosts = members((set_of([*contesting, *due]) | targets) & exposed)
         # What hurt a host once often does so again, and then the others need no assessment.
         return sorted(hosts, key=self._last_victim.__ne__)
 
@@ -62,16 +71,28 @@ class Guard:
                 return host
         return None
 
-    def accept(self, targets: HostSet, safe: HostSet, assessed: Mapping[int, Assessment]) -> None:
+    def accept(self, after: Room, targets: HostSet, safe: HostSet, assessed: Mapping[int, Assessment]) -> None:
         for host in members(self._exposed & safe):
             self._contested.pop(host, None)
         self._exposed &= ~safe
         self._unassessed = 0
-        self._touched += _cost(targets)
+        self._touched += self._cost(after, targets)
+        self._running = after.running
         while self._due and self._due[0][0] < self._touched:
             heapq.heappop(self._due)
         for host, found in assessed.items():
             self._note(host, found)
+        for host in members(targets & self._exposed):
+            self._weigh(after.vms_on(host))
+
+    def _weigh(self, vms: Sequence[VM]) -> None:
+        for resource, amount in total_needs(vms).items():
+            self._heaviest[resource] = max(amount, self._heaviest.get(resource, 0))
+
+    def _cost(self, after: Room, targets: HostSet) -> int:
+        """The spare itself may have been a running host."""
+        was_running = after.running != self._running
+        return was_running + sum([not after.packer.has_room(host, self._heaviest) for host in members(targets)])
 
     def _due_before(self, limit: int) -> Iterator[int]:
         slots = [0]
@@ -85,8 +106,3 @@ class Guard:
         if found.contested:
             self._contested[host] = found.contested
         heapq.heappush(self._due, (self._touched + found.margin, host))
-
-
-def _cost(targets: HostSet) -> int:
-    """The spare itself may have been a running host."""
-    return targets.bit_count() + 1

@@ -142,7 +142,7 @@ class Plenty:
             # The failed host may be among those counted.
             over = count - batch.refusals - 1 - total
             if not (is_last := over > count // 2) and count:
-                roomy = self._with_room_for_all(batches) if roomy is None else roomy
+                roomy = self._with_room_for_all(batches, total) if roomy is None else roomy
                 roomy_over = (roomy & batch.accepted).bit_count() - batch.refusals - 2
                 is_last, over = roomy_over >= max(over, 0), roomy_over
             if is_last:
@@ -173,8 +173,10 @@ class Plenty:
             margin, placed = min(margin, over), placed - len(batch.vms)
         return 0, margin
 
-    def _with_room_for_all(self, batches: Sequence[Batch]) -> HostSet:
-        # Rounded up, because the packer keeps a set of hosts for each amount.
+    def _with_room_for_all(self, batches: Sequence[Batch], count: int) -> HostSet:
+        # Amounts are rounded up, because the packer keeps a set of hosts for each. A full cloud ends at the first test.
+        if not self._packer.with_room({"cpu": 1 << count.bit_length()}, self._hosts):
+            return 0
         needs = total_needs([vm for batch in batches for vm in batch.vms])
         return self._packer.with_room({r: 1 << n.bit_length() for r, n in needs.items() if n}, self._hosts)
 

@@ -94,7 +94,7 @@ class Room:
         self._claims = spares.claims
         self._steps = min(max(SEARCH_STEPS // max(1, len(links.hosts)), FEWEST_STEPS), MOST_STEPS)
         self.packer = packer or Packer(links, policy)
-        self._running = links.measured & ~spares.taken & ~spares.ready & ~spares.draining
+        self.running = links.measured & ~spares.taken & ~spares.ready & ~spares.draining
         self._draining, self._ready = (0, 0) if spares.enforced else (spares.draining, spares.ready)
         self._empty = links.empty
         self.arrivals: dict[int, Sequence[VM]] = {}
@@ -145,7 +145,7 @@ class Room:
             return Assessment(settled, (), (), stuck, unchecked, True, 0, margin)
 
         reach = self.packer.reach(host) & (-1 if spare is None else ~(1 << spare))
-        running = self._running | self._claims.get(host, 0)
+        running = self.running | self._claims.get(host, 0)
         tiers = [running & reach, *filter(None, (self._draining & reach, self._ready & reach))]
         if spare is not None and vms:
             # The spare takes only some members of a server group, and which ones matters.
@@ -204,7 +204,7 @@ class Room:
         for vm, target in moves:
             after.arrivals[target] = (*after.arrivals.get(target, ()), vm)
         after._empty = (self._empty | bit) & ~set_of([target for _, target in moves])
-        after._running, after._draining = self._running & ~bit, self._draining & ~bit
+        after.running, after._draining = self.running & ~bit, self._draining & ~bit
         after._ready = 0 if self._enforced else self._ready | bit
         after._plenty = {}
         return after
@@ -212,11 +212,11 @@ class Room:
     def _plenty_near(self, host: int) -> Plenty:
         cell = self._links.within_reach(self._links.hosts[host])
         if id(cell) not in self._plenty:
-            self._plenty[id(cell)] = Plenty(self.packer, self._running & cell)
+            self._plenty[id(cell)] = Plenty(self.packer, self.running & cell)
         return self._plenty[id(cell)]
 
     def room_for(self, host: int) -> HostSet:
-        return (self._running | self._claims.get(host, 0) | self._draining | self._ready) & self.packer.reach(host)
+        return (self.running | self._claims.get(host, 0) | self._draining | self._ready) & self.packer.reach(host)
 
     def _contest(self, batches: Sequence[Batch], tiers: Sequence[HostSet]) -> tuple[Attempt, HostSet]:
         """Also the hosts that these VMs compete for. Those that fit on none are not tried."""
@@ -308,7 +308,7 @@ class Room:
     def _behind_a_boundary(self, vm: VM, kind: Kind) -> str | None:
         """Names a host that would do, but for the cell, the storage, the architecture or the like."""
         links, source = self._links, self._links.index.position[vm.host]
-        near = (self._running | self._draining | self._ready) & links.zones[links.hosts[source].zone] & ~(1 << source)
+        near = (self.running | self._draining | self._ready) & links.zones[links.hosts[source].zone] & ~(1 << source)
         if barred := near & links.answers.accepted[kind] & ~self.packer.reach(source):
             other = first(barred)
             objections = links.boundaries.objections(source, other)

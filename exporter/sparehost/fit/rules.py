@@ -14,7 +14,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from sparehost.fit.boundaries import SEGMENT_PREFIX, architectures_of, hypervisor_family
 from sparehost.model.fleet import Aggregate, Flavor, Fleet, Host, Kind, Pairs, Resources, is_true
@@ -81,13 +80,6 @@ class AggregateDemands(Struct, frozen=True, kw_only=True):
         """The metadata that it is compared with."""
         return frozenset(["instance_type", *(key for key, _ in (*self.specs, *self.image_properties))])
 
-    def apart(self) -> tuple["AggregateDemands", "AggregateDemands"]:
-        """Those of the flavor and those of the image. There are far fewer of each than pairs of them."""
-        of_image = AggregateDemands(
-            specs=(), image_properties=self.image_properties, flavor_name=None, may_use_pool=True
-        )
-        return replace(self, image_properties=()), of_image
-
 
 class Demands(NamedTuple):
     """What a flavor and an image ask of a host, apart from size. It leaves out what no rule would look at."""
@@ -146,16 +138,26 @@ class Rules:
             self._demands[key] = self._demands_of(kind)
         return self._demands[key]
 
+    def image_demands(self, image_properties: Pairs) -> AggregateDemands:
+        """What an image alone asks of the aggregates."""
+        config = self._config
+        isolating = self.metadata_keys if "AggregateImagePropertiesIsolation" in self._filters else ()
+        namespace = config.aggregate_image_properties_isolation_namespace
+        scope = namespace and namespace + config.aggregate_image_properties_isolation_separator
+        matched = tuple(
+            (key, value)
+            for key, value in scheduled_pairs(image_properties)
+            if key in isolating and key.startswith(scope) and not key.startswith("trait:")
+        )
+        return AggregateDemands(specs=(), image_properties=matched, flavor_name=None, may_use_pool=True)
+
     def _demands_of(self, kind: Kind) -> Demands:
-        flavor, config, properties = kind.flavor, self._config, scheduled_pairs(kind.image_properties)
+        flavor, properties = kind.flavor, scheduled_pairs(kind.image_properties)
         named = _traits(flavor.extra_specs) + _traits(kind.image_properties)
         traits = (*named, *kind.implied_traits, *(pair for pair in self._derived(kind) if pair[0] in self._traits))
         image = dict(properties) if "ImagePropertiesFilter" in self._filters else {}
         capabilities = self._specs(flavor, _CAPABILITY_SCOPE, "ComputeCapabilitiesFilter")
         aggregate_specs = self._specs(flavor, AGGREGATE_SCOPE, "AggregateInstanceExtraSpecsFilter")
-        isolating = self.metadata_keys if "AggregateImagePropertiesIsolation" in self._filters else ()
-        namespace = config.aggregate_image_properties_isolation_namespace
-        scope = namespace and namespace + config.aggregate_image_properties_isolation_separator
         specs = dict(flavor.extra_specs)
         return Demands(
             TraitDemands(
@@ -173,11 +175,7 @@ class Rules:
             ),
             AggregateDemands(
                 specs=tuple(spec for spec in aggregate_specs if not self._is_presumably_unused(spec[0], flavor)),
-                image_properties=tuple(
-                    (key, value)
-                    for key, value in properties
-                    if key in isolating and key.startswith(scope) and not key.startswith("trait:")
-                ),
+                image_properties=self.image_demands(kind.image_properties).image_properties,
                 flavor_name=flavor.name if "AggregateTypeAffinityFilter" in self._filters else None,
                 may_use_pool=f"{AGGREGATE_SCOPE}reservation" in specs or is_true(specs.get("blazar:preemptible", "")),
             ),
