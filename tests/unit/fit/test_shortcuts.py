@@ -2,12 +2,15 @@
 
 import random
 
+import pytest
+
+from sparehost.fit.harm import Guard
 from sparehost.fit.packer import Packer
 from sparehost.fit.recovery import Roles, Room
 from sparehost.model.hostset import members
 from sparehost.model.policy import Policy
-from tests.support.fleets import host, vm
-from tests.support.planning import judged
+from tests.support.fleets import host, numbered, vm
+from tests.support.planning import judged, plan
 
 
 def with_cpus(entry, cpus):
@@ -68,3 +71,32 @@ def test_only_the_widest_vms_that_find_no_cpus_are_too_wide():
     links = judged({"hosts": [host("a", cpu=32), host("b", cpu=17), host("c", cpu=8)], "vms": vms}).links
     packer, own = Packer(links, Policy()), links.own_vms(0)
     assert [len(packer.too_wide(own, hosts)) for hosts in (0b110, 0b010, 0b100, 0)] == [0, 1, 2, 3]
+
+
+def fleet_with_lone_hosts(rng):
+    """The large hosts have no equal, so their VMs rely on the room that the drains use up, one host at a time."""
+    hosts, vms = [], []
+    for name in numbered(rng.choice((20, 36))):
+        hosts.append(host(name, f"{rng.choice((96, 96, 256))}Gi", traits=["CUSTOM_A"] * (rng.random() < 0.7)))
+        vms += [vm(name, f"-{number}", memory_mb=rng.choice((20, 30)) << 10) for number in range(rng.randint(1, 3))]
+    for number, name in enumerate(numbered(3, "lone"), 1):
+        hosts.append(host(name, f"{300 + number * 10}Gi", traits=["CUSTOM_A"]))
+        sizes = [rng.choice((30, 60, 100)) for _ in range(rng.randint(1, 3))]
+        vms += [vm(name, f"-{n}", ["CUSTOM_A"], memory_mb=gib << 10) for n, gib in enumerate(sizes)]
+    return {"hosts": hosts, "vms": vms}
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(40), pytest.param(range(40, 400), marks=pytest.mark.long)], ids=["quick", "long"]
+)
+def test_the_drains_are_the_same_if_every_host_is_checked_after_each(seeds, monkeypatch):
+    harmful = 0
+    for seed in seeds:
+        document, policy = fleet_with_lone_hosts(random.Random(seed)), {"ratio": "0.7", "held": seed % 3 > 0}
+        drains = plan(document, **policy)["drains"]
+        with monkeypatch.context() as patch:
+            patch.setattr(Guard, "_due_before", lambda *_: range(39))
+            patch.setattr(Guard, "sheltered", lambda *_: {})
+            assert plan(document, **policy)["drains"] == drains, seed
+        harmful += any("use up" in (drain["obstacle"] or "") for drain in drains)
+    assert harmful
