@@ -127,15 +127,19 @@ def small_case(rng):
     """One that is short of its goal, with no empty host.
 
     Few random fleets can be mended by migrations. So most of these were safe until three of their VMs were moved.
+    One migration mends nearly all of those, so some are chosen for needing more.
     """
-    goal, was_safe = rng.choice(("recovery", "recovery", "protection")), rng.random() < 0.75
+    goal, draw = rng.choice(("recovery", "recovery", "protection")), rng.random()
+    was_safe, needs_several = draw < 0.75, draw < 0.05
     options = {"ratio": "0", "minimum": 0} if goal == "recovery" and rng.random() < 0.5 else {}
     while True:
         cloud = Cloud(document := crowded_fleet(rng, troubled=False, most_hosts=5), options)
         if len(document["hosts"]) < 3 or len(document["vms"]) > 14 or (was_safe and not is_reached(cloud, goal)):
             continue
         for case in (shuffled(rng, cloud) for _ in range(10)) if was_safe else [cloud]:
-            if fewest_vms_on_a_host(case) and not is_reached(case, goal) and not case.figures["violatedPools"]:
+            if not fewest_vms_on_a_host(case) or is_reached(case, goal) or case.figures["violatedPools"]:
+                continue
+            if not (needs_several and any(is_reached(case.after(move), goal) for move in allowed_migrations(case))):
                 return case, goal
 
 
