@@ -46,7 +46,7 @@ EXPLOSIVE = {
     "random, 90% linked": _at_random(0.9),
     "random, 98% linked": _at_random(0.98),
     "Paley": lambda a, b, rng: (b - a) % 197 in _SQUARES,
-    # Each of these has just too few cliques to make the planner give up listing them.
+    # Each of these has nearly as many cliques as the planner may list.
     "islands of 20": lambda a, b, rng: a // 20 == b // 20 and a // 3 != b // 3,
     "random, 10% linked": _at_random(0.1),
 }

@@ -10,8 +10,9 @@ from tests.benchmarks.figures import Figure, print_table
 from tests.benchmarks.shapes import QUIRKS, SHAPES, shaped
 from tests.support.fleets import with_state, write
 from tests.support.processes import Service
+from tests.support.waiting import until
 
-HOSTS, ROUNDS = 3_000, 5
+HOSTS, ROUNDS, PATIENCE = 3_000, 5, 200
 MOST_TIMES_TIDY, MOST_GROWTH, MOST_SECONDS = 3, 15, 2.0
 
 
@@ -34,14 +35,15 @@ def seconds_until_down(document):
         fleet = write(Path(name) / "fleet.json", document)
         exporter = Service(Path(name) / "log", "run", "--fleet", fleet, "--state-dir", name)
         try:
-            exporter.ready().until(lambda: is_at_rest(exporter))
+            exporter.ready()
+            until(lambda: is_at_rest(exporter), timeout=PATIENCE)
             assert not exporter.api("hosts", reason="not-written")
             host = next(name for name, v in exporter.api("hosts").items() if v["vms"] and v["status"] != "down")
-            exporter.until(lambda: is_at_rest(exporter))
+            until(lambda: is_at_rest(exporter), timeout=PATIENCE)
             before = hosts_down(exporter)
             write(fleet, with_state(document, "down", host))
             started = time.perf_counter()
-            exporter.until(lambda: hosts_down(exporter) > before)
+            until(lambda: hosts_down(exporter) > before, timeout=PATIENCE)
             seconds = time.perf_counter() - started
             assert host in exporter.api("hosts", status="down")
             return seconds
