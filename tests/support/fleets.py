@@ -12,12 +12,12 @@ def host(name, memory="1Ti", cpu=128, zone="az1", **fields):
     return {"name": name, "zone": zone, "capacity": {"cpu": cpu, "memory": memory}, **fields}
 
 
-def vm(host_name, suffix="", needs=(), memory_mb=8192, specs=None, **fields):
+def vm(host_name, suffix="", needs=(), memory_mb=8192, specs=None, cpus=4, **fields):
     """`needs` are traits."""
     extra_specs = {"capabilities:hypervisor_type": "QEMU"} | {f"trait:{trait}": "required" for trait in needs}
     flavor = {
         "name": "-".join(["f", *needs]),
-        "vcpus": 4,
+        "vcpus": cpus,
         "memoryMB": memory_mb,
         "extraSpecs": extra_specs | (specs or {}),
     }

@@ -13,10 +13,6 @@ from tests.support.fleets import host, numbered, vm
 from tests.support.planning import judged, plan
 
 
-def with_cpus(entry, cpus):
-    return entry | {"flavor": entry["flavor"] | {"vcpus": cpus}}
-
-
 def test_a_spare_that_has_got_a_member_of_its_group_does_not_shelter_a_host():
     links = judged(
         {
@@ -35,7 +31,7 @@ def test_a_spare_that_has_got_a_member_of_its_group_does_not_shelter_a_host():
 def random_links(rng):
     names, fullest = [f"h{number:02}" for number in range(rng.choice((4, 6, 30)))], rng.choice((2, 8))
     vms = [
-        with_cpus(vm(name, f"-{n}", memory_mb=rng.choice((4, 8, 12)) << 10), rng.choice((1, 2, 4)))
+        vm(name, f"-{n}", memory_mb=rng.choice((4, 8, 12)) << 10, cpus=rng.choice((1, 2, 4)))
         | ({"serverGroup": rng.choice("gh")} if rng.random() < 0.1 else {})
         for name in names[2:]
         for n in range(rng.randint(fullest - 1, fullest))
@@ -67,7 +63,7 @@ def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
 
 
 def test_only_the_widest_vms_that_find_no_cpus_are_too_wide():
-    vms = [with_cpus(vm("a", str(n)), cpus) for n, cpus in enumerate((8, 8, 8, 4))]
+    vms = [vm("a", str(n), cpus=cpus) for n, cpus in enumerate((8, 8, 8, 4))]
     links = judged({"hosts": [host("a", cpu=32), host("b", cpu=17), host("c", cpu=8)], "vms": vms}).links
     packer, own = Packer(links, Policy()), links.own_vms(0)
     assert [len(packer.too_wide(own, hosts)) for hosts in (0b110, 0b010, 0b100, 0)] == [0, 1, 2, 3]

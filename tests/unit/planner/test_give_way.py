@@ -28,12 +28,9 @@ def test_a_dearer_member_is_picked_if_only_its_drain_fits():
 
 
 def test_members_whose_vms_plainly_find_no_cpus_do_not_use_up_the_tries():
-    def sized(name, number, cpus, gib):
-        entry = vm(name, f"-{number}", memory_mb=gib << 10)
-        return entry | {"flavor": entry["flavor"] | {"vcpus": cpus}}
-
     cheap = numbered(give_way.MOST_TRIES + 20)
-    vms = [*(sized(name, 0, 8, 1) for name in cheap), *(sized("dear", number, 2, 4) for number in range(4))]
+    vms = [vm(name, memory_mb=1024, cpus=8) for name in cheap]
+    vms += [vm("dear", number, memory_mb=4096, cpus=2) for number in range(4)]
     report = plan({"hosts": [host(name, cpu=10) for name in (*cheap, "dear")], "vms": vms}, ratio="0")
     assert drains(report) == {"dear": True}
 
