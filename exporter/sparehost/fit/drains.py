@@ -58,6 +58,11 @@ class Situation(NamedTuple):
         avoided = links.index.set_of(history.flapping | history.lent) | links.domains(policy).unavailable
         return cls(spares, tuple(partitions), policy, begun & spares.draining, avoided)
 
+    def waiting_for(self, links: Links) -> dict[str, str]:
+        """The zones in which a down host would take the next spare that is emptied, each with one such host."""
+        unlanded = members(links.waiting & ~set_of(self.spares.landings))
+        return {links.hosts[host].zone: links.hosts[host].name for host in reversed(unlanded)}
+
 
 class Placement(NamedTuple):
     moves: Moves
@@ -82,7 +87,7 @@ class Schedule(NamedTuple):
     covered: HostSet
     """The hosts that have a ready spare once those have ended."""
     after: Mapping[int, Tally]
-    """At that time, for each host in a zone and cell with such a drain."""
+    """At that time, for each host in a zone and cell with such a drain, unless the zone is `waiting_for` a host."""
     exhausted: bool
     """Some drains may be left unchecked."""
 
@@ -201,15 +206,19 @@ class DrainPlanner:
     def tallies(self) -> dict[int, Tally]:
         links = self._links
         changed = union(cell for cell in self._guards if cell & self.emptied) & (links.occupied | links.empty)
-        return {host: self._tally(host) for host in members(changed & ~links.down)}
+        changed &= ~union(links.zones[zone] for zone in self._situation.waiting_for(links))
+        known = union(together.recovering_fully for together, _ in self._guards.values())
+        return {host: self._tally(host, known) for host in members(changed & ~links.down)}
 
-    def _tally(self, host: int) -> Tally:
+    def _tally(self, host: int, recovering_fully: HostSet) -> Tally:
         links, workload = self._links, self._links.workloads[host]
         if has(self.emptied, host):
             return Tally(0, 0, 0)
         count, covered = len(self.room.vms_on(host)), has(self.covered, host)
         if covered and not workload.not_evacuable and not has(links.doubtful, host):
             return Tally(count, count, 0)
+        if not covered and has(recovering_fully, host) and links.hosts[host].has_capacity:
+            return Tally(0, count, 0)
         found = self.room.assess(host, self._spare_for(host) if covered else None)
         if not links.hosts[host].has_capacity:
             return Tally(0, 0, found.lost)

@@ -38,6 +38,7 @@ class Guard:
         self._exposed = exposed
         self._unassessed = exposed
         self._losses: dict[int, Loss] = {}
+        self._unharmed: HostSet = 0
         self._contested: dict[int, HostSet] = {}
         self._touched = 0
         self._due: list[tuple[int, int]] = []
@@ -85,6 +86,11 @@ class Guard:
         for host in members(targets & self._exposed):
             self._weigh(after.vms_on(host))
 
+    @property
+    def recovering_fully(self) -> HostSet:
+        """The exposed hosts whose VMs would all come back, after the drains that were accepted."""
+        return self._unharmed & self._exposed
+
     def _weigh(self, vms: Sequence[VM]) -> None:
         for resource, amount in total_needs(vms).items():
             self._heaviest[resource] = max(amount, self._heaviest.get(resource, 0))
@@ -103,6 +109,7 @@ class Guard:
 
     def _note(self, host: int, found: Assessment) -> None:
         self._losses[host] = Loss.of(found)
+        self._unharmed = self._unharmed & ~(1 << host) if found.lost or found.unchecked else self._unharmed | 1 << host
         if found.contested:
             self._contested[host] = found.contested
         heapq.heappush(self._due, (self._touched + found.margin, host))

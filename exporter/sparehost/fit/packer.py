@@ -9,7 +9,7 @@ that have that much free. The hosts with room for a VM are then the intersection
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from sparehost.fit.links import Links
@@ -103,8 +103,11 @@ class Packer:
     def free(self, host: int, resource: str) -> int:
         return self._stocks[resource].free[host]
 
+    def free_on(self, hosts: Iterable[int], resource: str) -> Iterator[int]:
+        return map(self._stocks[resource].free.__getitem__, hosts)
+
     def has_room(self, host: int, wanted: Resources) -> bool:
-        return all(amount <= self.free(host, resource) for resource, amount in wanted.items())
+        return not [resource for resource, amount in wanted.items() if amount > self._stocks[resource].free[host]]
 
     def with_room(self, wanted: Resources, hosts: HostSet) -> HostSet:
         for resource, amount in wanted.items():
@@ -188,5 +191,9 @@ class Packer:
         self._log.append((host, amounts, vm_id, booked))
 
 
+def size_of(vm: VM) -> tuple[int, int]:
+    return vm.kind.flavor.size if vm.kind else (0, 0)
+
+
 def largest_first(vms: Iterable[VM]) -> list[VM]:
-    return sorted(vms, key=lambda vm: vm.kind.flavor.size if vm.kind else (0, 0), reverse=True)
+    return sorted(vms, key=size_of, reverse=True)

@@ -3,8 +3,9 @@
 `Room` is the free room of a fleet, after the hosts that are down already have taken theirs. It is on running hosts
 first, then on draining spares, and last on ready ones. A later tier is used only if that saves more VMs.
 
-Most VMs need not be placed to know that they fit: `Plenty` shows that by counting. `assess` places only the VMs up to
-the last one for which that is not sure, and the others only if it is asked where they go.
+Most VMs need not be placed to know that they fit: `Plenty` shows that by counting. For the others any places are proof
+enough, so `assess` takes the first that it finds. It looks for the best ones only if that fails, or if it is asked where
+the VMs go.
 """
 
 import copy
@@ -15,9 +16,9 @@ from typing import NamedTuple, Self
 from msgspec.structs import replace
 
 from sparehost.fit.links import Links
-from sparehost.fit.packer import Packer
-from sparehost.fit.plenty import Batch, Batches, Bulk, Plenty
-from sparehost.fit.search import Attempt, Moves, best_attempt
+from sparehost.fit.packer import Packer, largest_first, size_of
+from sparehost.fit.plenty import Bulk, Bulks, Plenty
+from sparehost.fit.search import Attempt, Choices, Moves, best_attempt, first_fit
 from sparehost.model.fleet import VM, Kind, Obstacle
 from sparehost.model.hostset import HostSet, first, has, members, set_of, union
 from sparehost.model.names import named_group
@@ -99,7 +100,7 @@ class Room:
         self._empty = links.empty
         self.arrivals: dict[int, Sequence[VM]] = {}
         """The VMs that drains have brought to each host."""
-        self._batches = Batches.of(links)
+        self._bulks = Bulks.of(links)
         self._plenty: dict[int, Plenty] = {}
         self.down: dict[int, Outlook] = {}
         """For each host that is down with VMs."""
@@ -137,10 +138,8 @@ class Room:
             settled = [(vm, links.bound_for[vm.id]) for vm in vms if vm.id in links.bound_for]
             vms = [vm for vm in vms if vm.id not in links.bound_for]
 
-        as_it_is = len(vms) == workload.protect_count and host not in self.arrivals
-        batches = self._batches.on_host(host, vms, self.packer) if as_it_is else self._batches.sort(vms, self.packer)
-        scarce, plentiful, margin = self._plenty_near(host).split(batches)
-        particular = [vm for batch in batches if batch.needs_more_than_sums for vm in batch.vms]
+        scarce, plentiful, margin = self._plenty_near(host).split(vms)
+        particular = self._bulks.particular(vms)
         if not (scarce or whole or particular or spare is not None):
             return Assessment(settled, (), (), stuck, unchecked, True, 0, margin)
 
@@ -149,14 +148,14 @@ class Room:
         tiers = [running & reach, *filter(None, (self._draining & reach, self._ready & reach))]
         if spare is not None and vms:
             # The spare takes only some members of a server group, and which ones matters.
-            scarce, plentiful, tiers = batches, (), [1 << spare, *tiers]
-        attempt, contested = self._contest(scarce, tiers)
+            scarce, plentiful, tiers = [(vm, 0) for vm in vms], (), [1 << spare, *tiers]
+        attempt, contested = self._contest(scarce, tiers, anywhere=not (whole or particular or spare is not None))
         if attempt.left and len({vm.priority for vm in vms}) > 1:
-            plentiful, attempt = (), self._by_priority(batches, tiers)._replace(proven=attempt.proven)
-            contested = union(self.packer.candidates(batch.vms[0], union(tiers)) for batch in batches)
+            plentiful, attempt = (), self._by_priority(largest_first(vms), tiers)._replace(proven=attempt.proven)
+            contested = self._candidates(vms, union(tiers))
         moves = attempt.moves
         if whole or (particular and self._empty & tiers[0]):
-            moves = self._completed(moves, [vm for batch in plentiful for vm in batch.vms], tiers[0])
+            moves = self._completed(moves, largest_first(plentiful), tiers[0])
         if particular:
             twins = self._empty & links.boundaries.twins(host)
             sure = {vm.id for vm, to in moves if to == spare or has(twins, to)}
@@ -181,10 +180,10 @@ class Room:
         return Assessment((), (), (), {}, (), True, 1 << spare, len(links.hosts))
 
     def _bulk(self, host: int) -> Bulk | None:
-        bulk = None if has(self._links.down, host) else self._batches.bulk(host, self.packer)
+        bulk = None if has(self._links.down, host) else self._bulks.on_host(host, self.packer)
         if bulk is None or (arrivals := self.arrivals.get(host)) is None:
             return bulk
-        return self._batches.with_arrivals(bulk, arrivals, self.packer) if arrivals else None
+        return self._bulks.with_arrivals(bulk, arrivals, self.packer) if arrivals else None
 
     def vms_on(self, host: int) -> Sequence[VM]:
         """Those to protect."""
@@ -193,8 +192,7 @@ class Room:
 
     def usable_for(self, host: int) -> HostSet:
         """The hosts that have room for at least one of this host's VMs."""
-        room = self.room_for(host)
-        return union(self.packer.candidates(vm, room) for vm in self.vms_on(host))
+        return self._candidates(self.vms_on(host), self.room_for(host))
 
     def after_drain(self, spare: int, moves: Moves) -> Self:
         """The two share their packer, which must have these moves already. Its `undo` takes back what this does."""
@@ -212,21 +210,33 @@ class Room:
     def _plenty_near(self, host: int) -> Plenty:
         cell = self._links.within_reach(self._links.hosts[host])
         if id(cell) not in self._plenty:
-            self._plenty[id(cell)] = Plenty(self.packer, self.running & cell)
+            self._plenty[id(cell)] = Plenty(self._links, self.packer, self.running & cell)
         return self._plenty[id(cell)]
 
     def room_for(self, host: int) -> HostSet:
         return (self.running | self._claims.get(host, 0) | self._draining | self._ready) & self.packer.reach(host)
 
-    def _contest(self, batches: Sequence[Batch], tiers: Sequence[HostSet]) -> tuple[Attempt, HostSet]:
-        """Also the hosts that these VMs compete for. Those that fit on none are not tried."""
-        room = union(tiers)
-        choices = [(batch.vms, self.packer.candidates(batch.vms[0], room)) for batch in batches]
-        attempt = self._attempt([vm for vms, hosts in choices if hosts for vm in vms], tiers)
-        if not all(hosts for _, hosts in choices):
+    def _candidates(self, vms: Sequence[VM], hosts: HostSet) -> HostSet:
+        return union(self.packer.candidates(vm, hosts) for vm in vms)
+
+    def _contest(self, scarce: Choices, tiers: Sequence[HostSet], *, anywhere: bool) -> tuple[Attempt, HostSet]:
+        """Also the hosts that the outcome depends on. With `anywhere`, the VMs need not get their best places."""
+        packer, room, preferred = self.packer, union(tiers), tiers[0]
+        scarce = sorted(scarce, key=lambda choice: size_of(choice[0]), reverse=True)
+        choices = [(vm, hosts & preferred or packer.candidates(vm, room)) for vm, hosts in scarce]
+        choices = [choice for choice in choices if choice[1]]
+        vms, easy = [vm for vm, _ in choices], first_fit(packer, choices)
+        if anywhere and easy is not None:
+            attempt, contested = Attempt(easy, ()), set_of([target for _, target in easy])
+        else:
+            contested = self._candidates(vms, room)
+            attempt = self._attempt(vms, [preferred, *(tier for tier in tiers[1:] if tier & contested)])
+            attempt = Attempt(easy, ()) if attempt.left and easy is not None else attempt
+        if len(attempt.moves) < len(scarce):
             placed = {vm.id for vm, _ in attempt.moves}
-            attempt = Attempt(attempt.moves, [vm for batch in batches for vm in batch.vms if vm.id not in placed])
-        return attempt, union(hosts for _, hosts in choices)
+            left = [vm for vm, _ in scarce if vm.id not in placed]
+            attempt = Attempt(attempt.moves, left, attempt.proven or len(vms) < len(scarce))
+        return attempt, contested
 
     def _attempt(self, vms: Sequence[VM], tiers: Sequence[HostSet]) -> Attempt:
         if not vms:
@@ -242,9 +252,9 @@ class Room:
             best = level if len(level.left) < len(best.left) else best
         return best
 
-    def _by_priority(self, batches: Sequence[Batch], tiers: Sequence[HostSet]) -> Attempt:
+    def _by_priority(self, vms: Sequence[VM], tiers: Sequence[HostSet]) -> Attempt:
         """Only where some VM must stay down does the order matter."""
-        vms, mark = [vm for batch in batches for vm in batch.vms], self.packer.mark()
+        mark = self.packer.mark()
         moves: list[tuple[VM, int]] = []
         left: list[VM] = []
         for priority in sorted({vm.priority for vm in vms}, reverse=True):

@@ -17,6 +17,8 @@ MOST_SEARCHED_VMS = 200
 _MOST_SUMS = 6
 
 Moves = Sequence[tuple[VM, int]]
+Choices = Sequence[tuple[VM, HostSet]]
+"""Each VM with hosts that accept it and have room for it."""
 Finder = Callable[[VM, HostSet], int | None]
 """The first host to try for a VM, among some."""
 
@@ -26,6 +28,32 @@ class Attempt(NamedTuple):
     left: Sequence[VM]
     proven: bool = True
     """If any VM is left: no placement has them all."""
+
+
+def first_fit(packer: Packer, choices: Choices) -> Moves | None:
+    """Some place for each VM, if that is easy. To keep its own account is much quicker than to use the packer's."""
+    moves, unused = [], union([hosts for _, hosts in choices])
+    taken: dict[int, Resources] = {}
+    joined: set[tuple[str | None, int]] = set()
+    for vm, hosts in sorted(choices, key=lambda choice: choice[1].bit_count()):
+        needs = _needs(vm)
+        while hosts:
+            host = (hosts & unused or hosts).bit_length() - 1
+            hosts ^= 1 << host
+            if vm.group and ((vm.group, host) in joined or not packer.pools.nova_allows(vm, host)):
+                continue
+            if (before := taken.get(host)) is None:
+                taken[host], unused = needs, unused ^ 1 << host
+            elif packer.has_room(host, both := {r: amount + before.get(r, 0) for r, amount in needs.items()}):
+                taken[host] = {**before, **both}
+            else:
+                continue
+            joined.add((vm.group, host))
+            moves.append((vm, host))
+            break
+        else:
+            return None
+    return moves
 
 
 def best_attempt(packer: Packer, vms: Sequence[VM], tiers: Sequence[HostSet], steps: int) -> Attempt:
@@ -81,11 +109,14 @@ def _needs(vm: VM) -> Resources:
 def _overflows(packer: Packer, choices: Mapping[VM, HostSet], hosts: HostSet) -> bool:
     """Whether the VMs that can only go to these hosts are too much for them."""
     confined, listed = [vm for vm, own in choices.items() if not own & ~hosts], members(hosts)
-    if any(amount > sum(max(0, packer.free(h, r)) for h in listed) for r, amount in total_needs(confined).items()):
-        return True
-    least = {r: min(_needs(vm).get(r, 0) for vm in confined) for r in _needs(confined[0])}
-    least = {resource: amount for resource, amount in least.items() if amount}
-    return bool(least) and len(confined) > sum(min(packer.free(h, r) // n for r, n in least.items()) for h in listed)
+    needs, slots = [_needs(vm) for vm in confined], [len(confined)] * len(listed)
+    for resource, amount in total_needs(confined).items():
+        free = [max(0, own) for own in packer.free_on(listed, resource)]
+        if amount > sum(free):
+            return True
+        if least := min([own.get(resource, 0) for own in needs]):
+            slots = list(map(min, slots, [own // least for own in free]))
+    return len(confined) > sum(slots)
 
 
 class _Search:

@@ -15,7 +15,7 @@ from sparehost.model.units import GIB
 
 HostSet = int
 _FEW = 200
-_SPARSE = 8
+_SPARSE = 48
 _DENSE = 8
 _Key = TypeVar("_Key", bound=Hashable)
 

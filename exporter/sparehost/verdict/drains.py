@@ -29,8 +29,7 @@ class Drains:
         self._situation = situation
         self._schedule = schedule(links, situation)
         self.fitting = frozenset(links.index.names_of(self._schedule.fitting))
-        unlanded = members(links.waiting & ~set_of(situation.spares.landings))
-        self._waiting_for = {links.hosts[host].zone: links.hosts[host].name for host in reversed(unlanded)}
+        self._waiting_for = situation.waiting_for(links)
         self._paused = {*frozen, *self._waiting_for}
         """The zones whose drains promise nothing. A down host would take the spare that they empty."""
         self._counted = ~union(links.zones.get(zone, 0) for zone in self._paused)
