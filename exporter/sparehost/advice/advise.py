@@ -131,7 +131,7 @@ class _Search:
 
     def _scene(self, stage: Stage, place: tuple[str, str]) -> Scene:
         """A spare that is only planned, and still runs VMs, is a host like any other."""
-        _, links, cover, plan, context = stage.judgement
+        _, links, cover, plan, context, _ = stage.judgement
         spares = [
             r
             for r in cover.stored

@@ -14,7 +14,7 @@ _NO_RATIO = Set(flag="--ratio", value="0", gives_up="")
 
 def settings_to_try(stage: Stage, goal: Goal) -> Iterator[tuple[Stage, bool]]:
     """The stage with other settings, and as it is. True where it has fewer spares, which must save more than moves."""
-    report, _, _, plan, context = stage.judgement
+    report, _, _, plan, context, _ = stage.judgement
     policy, protecting = plan.policy, goal is Goal.PROTECTION
     # Without Cortex, any host is room for any other, whether or not it is a spare.
     if not (protecting or context.enforced_by_cortex):

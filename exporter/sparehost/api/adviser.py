@@ -145,5 +145,5 @@ class Adviser:
 
 def _basis(today: Judgement) -> object:
     """Each pass makes a new report. While this stays equal, the results still hold."""
-    _, links, cover, plan, context = today
+    _, links, cover, plan, context, _ = today
     return links.fleet, links.answers.accepted, cover.stored, plan.reservations, plan.policy, set(context.freezes)

@@ -43,6 +43,7 @@ class _Applied(NamedTuple):
     given: Fleet
     stamp: object
     site: Site
+    warnings: tuple[str, ...]
     fleet: Fleet
 
 
@@ -57,23 +58,23 @@ class SiteInventory:
         self._lock = threading.Lock()
 
     def snapshot(self, *, afresh: bool = False) -> Fleet:
-        given = self._inventory.snapshot(afresh=afresh)
-        with self._lock:  # Two threads that have waited for one read would otherwise both do the rest.
-            return self._with_site(given, afresh=afresh)
-
-    def _with_site(self, given: Fleet, *, afresh: bool) -> Fleet:
-        path = self._settings.host_labels
+        given, path = self._inventory.snapshot(afresh=afresh), self._settings.host_labels
         stamp, last = path and stamp_of(path), self._last
         if last and last.given is given and last.stamp == stamp and not afresh:
             return last.fleet
         try:
-            site = read_site(self._settings)
-            unchanged = last and last.given is given and (last.stamp, last.site) == (stamp, site)
-            fleet = last.fleet if last and unchanged else site.apply(given)
+            return self._apply(given, stamp, read_site(self._settings))
         except InputError as error:
             if afresh or last is None:
                 raise
-            site, fleet = last.site, last.site.apply(given)
-            fleet = replace(fleet, warnings=(*fleet.warnings, f"The labels from before still count. {error}"))
-        self._last = _Applied(given, stamp, site, fleet)
-        return fleet
+            return self._apply(given, stamp, last.site, f"The labels from before still count. {error}")
+
+    def _apply(self, given: Fleet, stamp: object, site: Site, *warnings: str) -> Fleet:
+        with self._lock:  # Two threads that have waited for one read would otherwise both do the rest.
+            last = self._last
+            if last and last.given is given and (last.stamp, last.site, last.warnings) == (stamp, site, warnings):
+                return last.fleet
+            fleet = site.apply(given)
+            fleet = replace(fleet, warnings=(*fleet.warnings, *warnings)) if warnings else fleet
+            self._last = _Applied(given, stamp, site, warnings, fleet)
+            return fleet

@@ -16,8 +16,9 @@ import logging
 import math
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sparehost import __version__
 from sparehost.config.command_line import command_line
@@ -61,7 +62,10 @@ class View:
     judgement: Judgement | None = None
     revision: str | None = None
     drifted: bool = False
-    """The store is about to change: we may undo someone else's change, or a spare is yet to be claimed."""
+    """The store is about to change: we may undo someone else's change, or a spare is yet to be claimed.
+
+    Or else the report is an interim one.
+    """
     events: tuple[Event, ...] = ()
     incidents: IncidentList = field(default_factory=IncidentList)
     tally: Tally = field(default_factory=Tally)
@@ -133,7 +137,7 @@ class Controller:
             with self._surviving_bugs():
                 term.follow_incidents()
             with self._surviving_bugs():
-                term.judge()
+                term.judge(partial(self._publish_interim, term))
             with self._surviving_bugs():
                 self._publish(term)
             term.plan_if_needed()
@@ -172,17 +176,20 @@ class Controller:
             self._publish(self._term)
         return self._term
 
-    def _publish(self, term: LeaderTerm) -> None:
-        view, problems = self._view, term.problems
-        if term.judgement is not view.judgement:
-            revision = uuid.uuid4().hex[:12]
-            view = replace(view, metrics=self._render(term.judgement), judgement=term.judgement, revision=revision)
+    def _publish_interim(self, term: LeaderTerm, judge: Callable[[], Judgement]) -> None:
+        with self._surviving_bugs():
+            self._publish(term, interim=judge())
+
+    def _publish(self, term: LeaderTerm, interim: Judgement | None = None) -> None:
+        view, problems, judgement = self._view, term.problems, interim or term.judgement
+        if judgement is not view.judgement:
+            view = replace(view, metrics=self._render(judgement), judgement=judgement, revision=uuid.uuid4().hex[:12])
         if time.monotonic() - self._bug_struck_at < BUG_SECONDS:
             problems = {Symptom.STALLED: self._bug} | problems
         self._view = replace(
             view,
             observed_at=term.observed_at,
-            drifted=term.drifted,
+            drifted=term.drifted or interim is not None,
             events=term.journal.events,
             incidents=term.incidents.log.shown(),
             tally=term.saver.saved.incidents.tally,

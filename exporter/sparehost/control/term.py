@@ -21,7 +21,7 @@ changes are not all in the events yet, which also waits for the end of a round.
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from enum import Enum, auto
 from functools import partial
@@ -45,6 +45,7 @@ from sparehost.control.state import ControllerState, recall_in_scope
 from sparehost.control.stray_holds import stray_holds
 from sparehost.control.write_batch import ROUND_SECONDS, Observation, WriteBatch
 from sparehost.errors import SparehostError
+from sparehost.fit.links import Links
 from sparehost.model.fleet import Fleet
 from sparehost.model.plan import UNTIMED
 from sparehost.model.reservation import Phase, Reservation, Slot
@@ -64,6 +65,8 @@ REQUESTS_SECONDS = 2.0
 CLOCK_JUMP_SECONDS = 30.0
 PLAN_SECONDS = ROUND_SECONDS + 1
 """A new plan is shown once it has been written, or after this long."""
+LARGE_FLEET = 5_000
+"""With this many VMs, a whole report can take over a second."""
 
 SPARES_NOT_HELD = "In the last pass, Cortex offered a spare to a new VM."
 _UNREADABLE = Symptom.INVENTORY_UNREADABLE, Symptom.STORE_UNREADABLE
@@ -188,7 +191,8 @@ class LeaderTerm:
             sight = Sight(self._division.everything[0], claims, self.judgement, self._state.down_hosts)
             self.incidents.observe(sight, self._backends.clock())
 
-    def judge(self) -> None:
+    def judge(self, show_meanwhile: Callable[[Callable[[], Judgement]], None]) -> None:
+        """In a large fleet, `show_meanwhile` first gets a way to make an interim report of a failure."""
         observation, in_force, since = self._observation, self.planning.in_force, self._unshown_plan_since
         if observation is None or observation.planned is None or in_force is None or self._stored is None:
             return
@@ -211,7 +215,10 @@ class LeaderTerm:
                 slots=self._slots,
                 warnings=self._warnings,
             )
-            self.judgement = judge(links, plan, self._stored, context, in_force.planned_at)
+            judging = partial(judge, links, plan, self._stored, context, in_force.planned_at)
+            if self.judgement is not None and _cannot_wait(self.judgement.links, links):
+                show_meanwhile(partial(judging, self.judgement))
+            self.judgement = judging()
             self._judge_due, self._record_due = False, True
         if self.judgement is not None and (judged or (self._record_due and settled)):
             self._record(self.judgement, observation, now, settled=settled)
@@ -431,6 +438,12 @@ class LeaderTerm:
         self._state.note_drains(stored, observation.news, observation.freezes, self._backends.clock())
         if self.planning.in_force is not None:
             self._state.forget_released(self.planning.in_force.plan, stored)
+
+
+def _cannot_wait(shown: Links, links: Links) -> bool:
+    if links.index.names != shown.index.names or not (shown.up & ~links.up or links.down & ~shown.down):
+        return False
+    return sum([workload.own_count for workload in links.workloads]) >= LARGE_FLEET
 
 
 def _recall(backends: Backends, scope: Scope) -> _Recalled:

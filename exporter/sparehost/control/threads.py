@@ -13,6 +13,8 @@ from sparehost.control.jobs import Worker
 from sparehost.moves.drain_loop import DrainLoop
 
 POLL_SECONDS = 0.2
+LONGEST_REST = 1.0
+"""Seconds. A host that dies meanwhile is not seen."""
 STOP_SECONDS = 5.0
 MOST_UNCOLLECTED = 2_000_000
 _USUAL_THRESHOLDS = gc.get_threshold()
@@ -64,6 +66,7 @@ class Loops:
                 controller.cycle(poll=poll, scheduled=True)
             # In a large fleet, resting as long as it has worked leaves half of the time to the other threads.
             next_poll = polled_at + max(POLL_SECONDS, 2 * (time.thread_time() - cpu_then))
+            next_poll = min(next_poll, time.monotonic() + LONGEST_REST)
             controller.inbox.wait(min(next_poll - time.monotonic(), controller.seconds_to_pass()))
         garbage.collect_if_put_off()
         while controller.is_storing() and not self._finished.is_set():

@@ -63,6 +63,9 @@ class Situation(NamedTuple):
         unlanded = members(links.waiting & ~set_of(self.spares.landings))
         return {links.hosts[host].zone: links.hosts[host].name for host in reversed(unlanded)}
 
+    def unsettled(self, links: Links) -> HostSet:
+        return union(links.zones[zone] for zone in self.waiting_for(links))
+
 
 class Placement(NamedTuple):
     moves: Moves
@@ -90,6 +93,14 @@ class Schedule(NamedTuple):
     """At that time, for each host in a zone and cell with such a drain, unless the zone is `waiting_for` a host."""
     exhausted: bool
     """Some drains may be left unchecked."""
+
+    def cut_to(self, links: Links, situation: Situation) -> "Schedule":
+        """A stand-in for the schedule of a later fleet with the same hosts. It is good for showing only."""
+        draining = situation.spares.draining
+        drains = {spare: placement for spare, placement in self.drains.items() if has(draining, spare)}
+        drains |= {spare: Placement((), "it is not checked yet") for spare in members(draining & ~set_of(drains))}
+        after = {host: tally for host, tally in self.after.items() if not has(links.down, host)}
+        return self._replace(drains=drains, fitting=self.fitting & draining, after=after)
 
 
 def schedule(links: Links, situation: Situation) -> Schedule:
@@ -206,7 +217,7 @@ class DrainPlanner:
     def tallies(self) -> dict[int, Tally]:
         links = self._links
         changed = union(cell for cell in self._guards if cell & self.emptied) & (links.occupied | links.empty)
-        changed &= ~union(links.zones[zone] for zone in self._situation.waiting_for(links))
+        changed &= ~self._situation.unsettled(links)
         known = union(together.recovering_fully for together, _ in self._guards.values())
         return {host: self._tally(host, known) for host in members(changed & ~links.down)}
 

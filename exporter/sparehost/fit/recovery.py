@@ -4,8 +4,8 @@
 first, then on draining spares, and last on ready ones. A later tier is used only if that saves more VMs.
 
 Most VMs need not be placed to know that they fit: `Plenty` shows that by counting. For the others any places are proof
-enough, so `assess` takes the first that it finds. It looks for the best ones only if that fails, or if it is asked where
-the VMs go.
+enough, so `assess` takes the first that it finds. It looks for the best ones only if that fails, or if it is asked
+where the VMs go.
 """
 
 import copy

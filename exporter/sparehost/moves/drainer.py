@@ -278,7 +278,7 @@ class Drainer:
 
     def _home(self, judgement: Judgement, drain: Drain, vm: VM, planned: str) -> str:
         """After a failure, try another host if there is one."""
-        failure, (_, links, cover, plan, _) = self.migrations.failures.get(vm.id), judgement
+        failure, (_, links, cover, plan, *_) = self.migrations.failures.get(vm.id), judgement
         if failure is None or planned not in failure.tried:
             return planned
         enforced = links.answers.enforced(self._enforced_by_cortex)

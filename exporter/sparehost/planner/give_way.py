@@ -40,8 +40,7 @@ def changes_to_try(links: Links, situation: Situation, picker: Picker, fixed: Ho
     """The `fixed` spares never give way."""
     spares = situation.spares
     # A down host without a landing takes room only until it is evacuated, and perhaps elsewhere than we say.
-    unsettled = union(links.zones[links.hosts[h].zone] for h in members(links.waiting & ~set_of(spares.landings)))
-    if not (movable := spares.draining & links.loaded & ~fixed & ~unsettled):
+    if not (movable := spares.draining & links.loaded & ~fixed & ~situation.unsettled(links)):
         return
     drains, vms = schedule(links, situation), sum([workload.own_count for workload in links.workloads])
     if vms > LARGE_FLEET:

@@ -271,8 +271,9 @@ def recruit(
         needy[taker].take(given[taker])
     empty &= ~set_of(given.values())
 
+    open_to_more = [recruiter for recruiter in recruiters if recruiter.fits & empty]
     for host in members(empty):
-        if homes := [recruiter for recruiter in recruiters if has(recruiter.fits, host)]:
+        if homes := [recruiter for recruiter in open_to_more if has(recruiter.fits, host)]:
             max(homes, key=lambda recruiter: recruiter.shortage(policy)).take(host)
 
     partitions = [r.loaded | r.recruits for r in recruiters if (r.loaded | r.recruits).bit_count() > 1]

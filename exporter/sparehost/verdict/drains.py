@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sparehost.fit.destinations import LIVE_STATES
-from sparehost.fit.drains import Situation, Tally, schedule
+from sparehost.fit.drains import Schedule, Situation, Tally
 from sparehost.fit.links import Links
 from sparehost.model.hostset import members, set_of, union
 from sparehost.model.plan import Plan
@@ -23,11 +23,13 @@ def situation_of(links: Links, plan: Plan, cover: Cover, *, enforced_by_cortex: 
 
 
 class Drains:
-    def __init__(self, links: Links, plan: Plan, situation: Situation, frozen: Collection[str]) -> None:
+    def __init__(
+        self, links: Links, plan: Plan, situation: Situation, schedule: Schedule, frozen: Collection[str]
+    ) -> None:
         self._links = links
         self._plan = plan
         self._situation = situation
-        self._schedule = schedule(links, situation)
+        self._schedule = schedule
         self.fitting = frozenset(links.index.names_of(self._schedule.fitting))
         self._waiting_for = situation.waiting_for(links)
         self._paused = {*frozen, *self._waiting_for}

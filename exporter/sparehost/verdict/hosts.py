@@ -136,6 +136,21 @@ class HostJudge:
             disabled_too=host.disabled_too,
         )
 
+    def still_uncovered(self, verdicts: Mapping[str, HostVerdict], earlier: Links) -> dict[int, HostVerdict]:
+        """Those earlier verdicts whose host has the same VMs and partition, and no cover. Its room may be gone."""
+        links, found = self._links, {}
+        for host in members(links.up & earlier.up & ~self._cover.protected):
+            old = verdicts[name := links.index.names[host]]
+            partition = self._dropouts.partition_of.get(name)
+            if (
+                old.status in ((Status.SPARE,) if name in self._spares else (Status.UNPROTECTED, Status.PENDING))
+                and not old.ready_spares
+                and old.partition == (partition.id if partition else None)
+                and [vm.id for vm in links.vms_to_protect(host)] == [vm.id for vm in earlier.vms_to_protect(host)]
+            ):
+                found[host] = old
+        return found
+
     def _ruling(self, position: int) -> _Ruling:
         links, host = self._links, self._links.hosts[position]
         if host.excluded:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sparehost.fit.builtin import answer_by_rules
 from sparehost.fit.carry_over import carry_over
+from sparehost.fit.drains import Schedule, schedule
 from sparehost.fit.links import Links
 from sparehost.model.fleet import Fleet, Host, Resources
 from sparehost.model.hostset import has, union
@@ -41,6 +42,7 @@ from sparehost.verdict.sharing import Sharing
 from sparehost.verdict.spread import judge_domains, judge_pools, misplacement, unused_label
 
 APPROXIMATE = "The hosts can be grouped in too many ways to try them all, so some partitions may not be the best."
+INTERIM = "A host has just gone out of service. The drains and the running hosts without a spare are not updated yet."
 
 NOT_HELD = "Cortex offers the spares to new VMs. Switch on its Helm value kvm.failoverHostMatching.enabled."
 HOLD_UNCHECKED = (
@@ -58,6 +60,7 @@ class Judgement(NamedTuple):
     cover: Cover
     plan: Plan
     context: JudgeContext
+    schedule: Schedule
 
     def recoveries(self) -> Recoveries:
         """A new one for each caller, because it must stay in one thread."""
@@ -95,8 +98,13 @@ def judge(
     stored: Sequence[Reservation],
     context: JudgeContext,
     planned_at: float | None = None,
+    earlier: Judgement | None = None,
 ) -> Judgement:
-    """Judge the fleet in `links`, which may be newer than the plan, by the reservations in `stored`."""
+    """Judge the fleet in `links`, which may be newer than the plan, by the reservations in `stored`.
+
+    Given an `earlier` judgement of the same hosts, the report is an interim one. It takes the slow parts from there:
+    the drains, and the verdicts on the running hosts that had no ready spare and still have none.
+    """
     fleet, domains = links.fleet, links.domains(plan.policy)
     context = _as_cortex_has_shown(context, links.answers, stored)
     planned = () if context.observing else plan.reservations
@@ -106,10 +114,12 @@ def judge(
         cover = cover.without(needed_as_room)
         recoveries = context.recoveries(links, cover)
     situation = situation_of(links, plan, cover, enforced_by_cortex=context.enforced_by_cortex)
-    drains = Drains(links, plan, situation, context.freezes)
+    scheduled = earlier.schedule.cut_to(links, situation) if earlier else schedule(links, situation)
+    drains = Drains(links, plan, situation, scheduled, context.freezes)
     host_judge = HostJudge(links, plan, cover, recoveries, drains.fitting, context)
     sharing = Sharing(links, plan.partitions, cover)
-    hosts = {host.name: host_judge.verdict(position) for position, host in enumerate(links.hosts)}
+    kept = host_judge.still_uncovered(earlier.report.hosts, earlier.links) if earlier else {}
+    hosts = {host.name: kept.get(i) or host_judge.verdict(i) for i, host in enumerate(links.hosts)}
     ids, member_of = {p.id: p.id for p in plan.partitions}, {name: v.partition for name, v in hosts.items()}
     spares = tuple(
         _spare(links, plan, cover, sharing, r, member_of.get(r.target) or ids.get(r.partition), context) for r in stored
@@ -158,6 +168,7 @@ def judge(
             *maintenance_warnings(links, plan),
             *unused_label(links, plan.policy, domains),
             *([APPROXIMATE] if plan.approximate else []),
+            *([INTERIM] if earlier else []),
         ),
         planned_at=planned_at,
         domains=judge_domains(links, cover, domains, plan.policy.failure_domain_label),
@@ -170,7 +181,7 @@ def judge(
         wants_spares=links.quotas.of(union(links.zones.values()), plan.policy).wants_spares,
         no_spare_wanted=links.index.names_of(links.quotas.exempt(union(links.zones.values()), plan.policy)),
     )
-    return Judgement(audited(report, links, cover, plan.history), links, cover, plan, context)
+    return Judgement(audited(report, links, cover, plan.history), links, cover, plan, context, scheduled)
 
 
 def _as_cortex_has_shown(context: JudgeContext, answers: Answers, stored: Sequence[Reservation]) -> JudgeContext:

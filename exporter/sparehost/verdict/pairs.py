@@ -75,8 +75,10 @@ def with_numa_needs(links: Links, source: int) -> list[VM]:
 
 
 def refused_vms(links: Links, source: int, target: int) -> list[VM]:
-    accepted, vms = links.answers.accepted, links.deciding_vms(source)
-    return [vm for vm in vms if vm.kind in accepted and vm.kind and not has(accepted[vm.kind], target)]
+    if has(links.workloads[source].accepted, target):
+        return []
+    answer_to, bit = links.answers.accepted.get, 1 << target
+    return [vm for vm in links.deciding_vms(source) if vm.kind and not answer_to(vm.kind, bit) & bit]
 
 
 def why_refused(vms: list[VM], host: Host, links: Links) -> str:
@@ -114,10 +116,11 @@ def nearest(links: Links, host: int, candidates: HostSet, *, inbound: bool = Fal
     same_size = links.sizes.same_as(host)
     memory = links.hosts[host].capacity.get("memory", 0)
 
-    def distance(other: int) -> tuple[bool, int, int, int]:
-        refused = refused_vms(links, other, host) if inbound else refused_vms(links, host, other)
-        size_gap = 0 if has(same_size, other) else abs(links.hosts[other].capacity.get("memory", 0) - memory)
-        return not has(same_size, other), size_gap, len(refused), other
+    def size_gap(other: int) -> int:
+        return 0 if has(same_size, other) else abs(links.hosts[other].capacity.get("memory", 0) - memory)
+
+    def refusals(other: int) -> int:
+        return len(refused_vms(links, other, host) if inbound else refused_vms(links, host, other))
 
     # A few of its own size and one of each other size, because a large fleet has thousands.
     sample: list[int] = []
@@ -125,7 +128,9 @@ def nearest(links: Links, host: int, candidates: HostSet, *, inbound: bool = Fal
     while pool and len(sample) < _MOST_COMPARED:
         sample.append(other := first(pool))
         pool &= ~(1 << other if has(same_size, other) else links.sizes.same_as(other))
-    return min(sample, key=distance)
+    least = min(gaps := [size_gap(other) for other in sample])
+    closest = [other for other, own in zip(sample, gaps, strict=True) if own == least]
+    return min(closest, key=refusals) if closest[1:] else closest[0]
 
 
 def differences(host: Host, other: Host) -> tuple[str, ...]:

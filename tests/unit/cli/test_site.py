@@ -1,16 +1,16 @@
 """Labels, cells and instance storage, through `plan`."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
+from sparehost.assembly import site
 from sparehost.assembly.site import SiteInventory
 from sparehost.backends.files.inventory import FileInventory
 from sparehost.config.settings import Settings
 from sparehost.errors import InputError
 from sparehost.model.fleet import HostState
 from tests.support.commands import capture, command, plan
-from tests.support.fleets import host, numbered, simple, vm, with_state, write
+from tests.support.fleets import host, simple, vm, with_state, write
+from tests.support.waiting import Gate
 
 
 @pytest.fixture
@@ -71,12 +71,14 @@ def test_an_emptied_labels_file_aborts_the_pass_but_a_dead_host_still_shows(flee
     assert "has no labels" in seen.warnings[0]
 
 
-def test_threads_that_ask_at_once_get_one_fleet(tmp_path):
-    big = write(tmp_path / "big.json", simple(numbered(10_000)) | {"vms": []})
-    inventory = SiteInventory(FileInventory([big]), Settings())
-    with ThreadPoolExecutor(4) as pool:
-        fleets = list(pool.map(lambda _: inventory.snapshot(), range(4)))
-    assert len({id(fleet) for fleet in fleets}) == 1
+def test_a_hung_read_of_the_labels_holds_up_no_other_thread_and_both_get_one_fleet(fleet, tmp_path, monkeypatch):
+    (labels := tmp_path / "labels.yaml").write_text("a: {cell: one}\nb: {cell: one}\n")
+    inventory, gate = SiteInventory(FileInventory([fleet]), Settings(host_labels=labels)), Gate()
+    read = site.read_labels
+    monkeypatch.setattr(site, "read_labels", lambda path: (gate.wait(), read(path))[-1])
+    with gate.holding(inventory.snapshot) as hung:
+        seen = inventory.snapshot()
+    assert hung.result() is seen
 
 
 @pytest.fixture

@@ -47,6 +47,19 @@ def test_with_real_threads_a_dead_host_is_shown_while_the_store_blocks(planned, 
         loops.stop()
 
 
+def test_a_slow_cycle_is_not_followed_by_a_long_rest(planned, monkeypatch):
+    rig, cpu_seconds = planned(WELL, interval=3600), itertools.count(step=1000)
+    monkeypatch.setattr(time, "thread_time", cpu_seconds.__next__)
+    loops = Loops(rig.controller)
+    loops.start()
+    try:
+        for dead in ("a", "ab"):
+            rig.inventory.fleet = as_fleet(with_state(WELL, "down", *dead))
+            until(lambda dead=dead: statuses(rig)[dead[-1]] == "down")
+    finally:
+        loops.stop()
+
+
 @pytest.mark.parametrize("worker", Worker)
 def test_one_poll_shows_a_dead_host_whichever_worker_is_stuck(planned, worker):
     rig = planned(WELL)

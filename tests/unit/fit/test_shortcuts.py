@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from sparehost.fit import search
 from sparehost.fit.harm import Guard
 from sparehost.fit.packer import Packer
 from sparehost.fit.recovery import Roles, Room
@@ -41,6 +42,29 @@ def random_links(rng):
     return judged({"hosts": hosts, "vms": vms, "serverGroups": groups}).links
 
 
+def can_be_made(packer, moves):
+    mark, fits = packer.mark(), []
+    for own, target in moves:
+        fits.append(packer.find(own, [1 << target]) == target)
+        packer.place(own, target)
+    packer.undo(mark)
+    return all(fits)
+
+
+def test_places_that_only_the_first_fit_finds_are_also_where_the_vms_go(monkeypatch):
+    """The large VM must leave `b` to the one that only `b` accepts."""
+    monkeypatch.setattr(search, "MOST_SEARCHED_VMS", 0)
+    hosts = [host("a"), host("b", "40Gi", 8, traits=["CUSTOM_A"])]
+    hosts += [host(name, memory, 8) for name, memory in (("c", "36Gi"), ("d", "80Gi"))]
+    hosts += [host("e", "200Gi", 8, traits=["CUSTOM_B"])]
+    vms = [vm("a", f"-{n}", memory_mb=32 << 10, cpus=8) for n in "12"]
+    vms += [vm("a", f"-{trait}", [f"CUSTOM_{trait}"], cpus=8) for trait in "AB"]
+    links = judged({"hosts": hosts, "vms": vms}).links
+    room = Room(links, Roles(), Policy())
+    assert search.best_attempt(room.packer, links.own_vms(0), [room.room_for(0)], 0).left
+    assert not room.assess(0).left and len(room.assess(0, whole=True).moves) == 4
+
+
 def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
     counted = sheltered = lost = 0
     for seed in range(100):
@@ -55,7 +79,8 @@ def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
             room = room.after_drain(drained, moves)
         for source in members(links.occupied & ~(1 << drained)):
             quick, whole = room.assess(source), room.assess(source, whole=True)
-            assert quick.lost == whole.lost, (seed, source)
+            assert (quick.lost, set(quick.left)) == (whole.lost, set(whole.left)), (seed, source)
+            assert can_be_made(room.packer, quick.moves) and can_be_made(room.packer, whole.moves), (seed, source)
             counted += not quick.contested
             sheltered += quick == room.sheltered(source)
             lost += bool(quick.lost)
@@ -89,10 +114,13 @@ def test_the_drains_are_the_same_if_every_host_is_checked_after_each(seeds, monk
     harmful = 0
     for seed in seeds:
         document, policy = fleet_with_lone_hosts(random.Random(seed)), {"ratio": "0.7", "held": seed % 3 > 0}
-        drains = plan(document, **policy)["drains"]
+        report = plan(document, **policy)
+        drains = report["drains"]
         with monkeypatch.context() as patch:
             patch.setattr(Guard, "_due_before", lambda *_: range(39))
             patch.setattr(Guard, "sheltered", lambda *_: {})
-            assert plan(document, **policy)["drains"] == drains, seed
+            patch.setattr(Guard, "recovering_fully", 0)
+            thorough = plan(document, **policy)
+        assert (thorough["drains"], thorough["afterDrains"]) == (drains, report["afterDrains"]), seed
         harmful += any("use up" in (drain["obstacle"] or "") for drain in drains)
     assert harmful
