@@ -15,9 +15,10 @@ from msgspec.structs import replace
 
 from sparehost.errors import InputError
 from sparehost.fit.carry_over import carry_over
+from sparehost.fit.hardware_needs import has_numa_needs, needs_more_than_sums
 from sparehost.fit.links import Links, comparable
 from sparehost.fit.recovery import Room
-from sparehost.fit.rules import FIT_ONLY, has_numa_needs, needs_more_than_sums
+from sparehost.fit.rules import FIT_ONLY
 from sparehost.model.fleet import VM, Kind
 from sparehost.model.hostset import first, members
 from sparehost.model.plan import FreezeCause

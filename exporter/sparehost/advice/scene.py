@@ -17,7 +17,6 @@ from sparehost.model.lifecycle import in_due_phase
 from sparehost.model.plan import History
 from sparehost.model.policy import CoverKind, Policy
 from sparehost.model.reservation import Phase, Reservation, reservation_name
-from sparehost.model.vms import not_migratable
 from sparehost.report.advice import Action, Add, Migrate
 from sparehost.verdict.cover import Cover
 from sparehost.verdict.hosts import JudgeContext
@@ -190,7 +189,7 @@ class Scene:
         links, vms = self.links, self.links.own_vms(host)
         if has(links.down, host) or links.hosts[host].excluded:
             return []
-        pinned = {*not_migratable(vms, links.fleet.groups), *self.ground.history.moving}
+        pinned = {*links.not_migratable(host), *self.ground.history.moving}
         return [
             vm
             for vm in vms

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
+from sparehost.fit.hardware_needs import has_numa_needs
 from sparehost.fit.links import Links, comparable
 from sparehost.fit.packer import UNLIMITED, Packer
 from sparehost.fit.recovery import Roles
-from sparehost.fit.rules import FIT_ONLY, has_numa_needs
+from sparehost.fit.rules import FIT_ONLY
 from sparehost.model.fleet import VM, VMState
 from sparehost.model.hostset import HostSet, fold, members, set_of, union
 

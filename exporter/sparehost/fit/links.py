@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sparehost.fit.boundaries import Boundaries
+from sparehost.fit.hardware_needs import has_numa_needs
 from sparehost.fit.quota import Quotas
-from sparehost.fit.rules import FIT_ONLY, Rules, has_numa_needs
+from sparehost.fit.rules import FIT_ONLY, Rules
 from sparehost.model.fleet import VM, Fleet, Host, HostState, Obstacle, Resources, VMState
 from sparehost.model.hostset import MEMORY_SLACK, HostIndex, HostSet, Sizes, fold, has, members, set_of, union
 from sparehost.model.policy import DomainRule, Domains, Policy

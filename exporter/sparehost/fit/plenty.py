@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from sparehost.fit.hardware_needs import needing_more_than_sums
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer
-from sparehost.fit.rules import needing_more_than_sums
 from sparehost.fit.search import Choices
 from sparehost.model.fleet import VM, Flavor, Resources
 from sparehost.model.hostset import HostSet
@@ -111,7 +111,7 @@ class Plenty:
             hosts &= accepted[kind]
             # The failed host may be among those counted.
             unusable = 1 + self._packer.pools.most_refusals(vm) if vm.group else 1
-            if (over := hosts.bit_count() - unusable - total) < total:
+            if (over := hosts.bit_count() - unusable - total) < total:  # A narrow margin would soon be used up.
                 roomy_over = (roomy & hosts).bit_count() - unusable - 1
                 over = over if over > roomy_over >= 0 else roomy_over
             if over < 0:

@@ -57,7 +57,7 @@ class Assessment(NamedTuple):
     moves: Moves
     """Unless it is `whole`, without some that are sure to find a place."""
     scarce: Moves
-    """Those of them that compete for room."""
+    """Those of them that compete for room. Unless it is `whole`, the places may be worse than an evacuation's."""
     left: Sequence[VM]
     """Nova would evacuate these, but there is no place for them."""
     stuck: Mapping[str, str]
@@ -224,7 +224,7 @@ class Room:
         packer, room, preferred = self.packer, union(tiers), tiers[0]
         scarce = sorted(scarce, key=lambda choice: size_of(choice[0]), reverse=True)
         choices = [(vm, hosts & preferred or packer.candidates(vm, room)) for vm, hosts in scarce]
-        choices = [choice for choice in choices if choice[1]]
+        choices = [choice for choice in choices if choice[1]]  # Those that fit nowhere are not tried.
         vms, easy = [vm for vm, _ in choices], first_fit(packer, choices)
         if anywhere and easy is not None:
             attempt, contested = Attempt(easy, ()), set_of([target for _, target in easy])

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from sparehost.fit.boundaries import SEGMENT_PREFIX, architectures_of, hypervisor_family
+from sparehost.fit.hardware_needs import UNCHECKED_SPECS
 from sparehost.model.fleet import Aggregate, Flavor, Fleet, Host, Kind, Pairs, Resources, is_true
 from sparehost.model.nova_config import ASSUMED, KNOWN_FILTERS
 from sparehost.model.request import amounts_of, canonical_architecture, deciding_properties, request_of, scheduled_pairs
@@ -34,14 +35,6 @@ _CHANGING_CAPABILITY = re.compile(r"free_(ram|disk)_mb|num_\w+|\w+_used|\w+_allo
 _UNCHECKED_PROPERTIES = ("img_hv_requested_version", "hw_maxphysaddr_bits")
 _CELL_COUNT = re.compile(r"[0-9]{1,4}")
 _VERSIONED_MACHINE = re.compile(r".+-(rhel)?[0-9]+[.][0-9.]+")
-_NUMA = re.compile(
-    r"hw[:_](numa_|mem_page_size|cpu_policy=(dedicated|mixed)|cpu_realtime=(?i:1|t|true|on|y|yes)$|pmem=)"
-    r"|resources[\w-]*:PCPU=(?!0+$)"
-)
-_UNCHECKED_SPECS = {
-    "NUMA placement, CPU pinning and huge pages": _NUMA,
-    "PCI and accelerator devices": re.compile(r"pci_passthrough:|accel:"),
-}
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, ">=": operator.ge, "<=": operator.le}
 _NUMERIC: dict[str, Callable[[float, float], bool]] = {**_COMPARISONS, "=": operator.ge}
 _TEXTUAL: dict[str, Callable[[str, str], bool]] = {
@@ -255,7 +248,7 @@ class Rules:
         specs += (
             ["hw:cpu_policy=dedicated"] if "PCPU" in flavor.needs else []
         )  # Perhaps by an image that we cannot see.
-        yield from (need for need, pattern in _UNCHECKED_SPECS.items() if any(map(pattern.match, specs)))
+        yield from (need for need, pattern in UNCHECKED_SPECS.items() if any(map(pattern.match, specs)))
         yield from self._not_shown(kind)
         for key, value in properties:
             is_versioned = key == "hw_machine_type" and self._has_mixed_versions and _VERSIONED_MACHINE.fullmatch(value)
@@ -357,40 +350,6 @@ def _against_aggregates(wanted: AggregateDemands, metadata: Pairs) -> Iterator[s
             yield f"is in an aggregate for images whose {key} is not {value}"
     if wanted.flavor_name is not None and (allowed := values("instance_type")) and wanted.flavor_name not in allowed:
         yield "is in an aggregate for other flavors"
-
-
-def needs_more_than_sums(kind: Kind) -> bool:
-    """Whether it fits beside other VMs depends on NUMA cells, huge pages or PCI devices, which no inventory shows."""
-    return _flavor_is_unchecked(kind.flavor) or bool(kind.image_properties and _is_unchecked(kind.image_properties))
-
-
-def needing_more_than_sums(kinds: Collection[Kind]) -> set[Kind]:
-    """The same for many kinds, which have few flavors and images."""
-    flavors = set(filter(_flavor_is_unchecked, {kind.flavor for kind in kinds}))
-    images = set(filter(_is_unchecked, {kind.image_properties for kind in kinds}))
-    return {k for k in kinds if k.flavor in flavors or k.image_properties in images} if flavors or images else set()
-
-
-@lru_cache(maxsize=4096)
-def _flavor_is_unchecked(flavor: Flavor) -> bool:
-    return "PCPU" in flavor.needs or _is_unchecked(flavor.extra_specs)
-
-
-@lru_cache(maxsize=4096)
-def _is_unchecked(specs: Pairs) -> bool:
-    return any(pattern.match(f"{key}={value}") for key, value in specs for pattern in _UNCHECKED_SPECS.values())
-
-
-def has_numa_needs(kind: Kind) -> bool:
-    """Such a VM is sure to fit only on a host that is laid out like its own."""
-    return needs_more_than_sums(kind) and (
-        "PCPU" in kind.flavor.needs or _is_numa(kind.flavor.extra_specs) or _is_numa(kind.image_properties)
-    )
-
-
-@lru_cache(maxsize=4096)
-def _is_numa(specs: Pairs) -> bool:
-    return any(_NUMA.match(f"{key}={value}") for key, value in specs)
 
 
 def admitted_projects(host: Host) -> frozenset[str] | None:

@@ -9,8 +9,8 @@ A VM that must go before one of higher priority then takes on that priority.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from sparehost.fit.hardware_needs import needs_more_than_sums
 from sparehost.fit.packer import largest_first
-from sparehost.fit.rules import needs_more_than_sums
 from sparehost.model.fleet import VM, Fleet, Host
 
 

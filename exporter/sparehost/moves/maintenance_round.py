@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sparehost.errors import CloudError
 from sparehost.fit.destinations import LIVE_STATES
-from sparehost.fit.rules import needs_more_than_sums
+from sparehost.fit.hardware_needs import needs_more_than_sums
 from sparehost.model.fleet import VM, HostState
 from sparehost.moves.drainer import Migrations
 from sparehost.moves.evacuation import OUTAGE_SECONDS

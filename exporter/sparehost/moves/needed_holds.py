@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import accumulate
 
+from sparehost.fit.hardware_needs import needs_more_than_sums
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer
-from sparehost.fit.rules import needs_more_than_sums
 from sparehost.model.fleet import VM, Fleet, Obstacle
 from sparehost.model.hostset import HostSet, fold, members, union
 from sparehost.model.policy import Policy

@@ -89,6 +89,10 @@ class Fields:
             return value.strip() or default
         return default if value is None else self._scalar(value, key)
 
+    def must_know(self, noun: str, name: str, known: Mapping[str, object]) -> None:
+        if name not in known:
+            raise self.error(f"unknown {noun} {name!r}{suggestion(name, known)}")
+
     def required(self, key: str) -> str:
         if not (text := self.text(key)):
             raise self.error(f"the key {key!r} is missing or empty")

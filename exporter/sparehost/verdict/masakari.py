@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sparehost.fit.hardware_needs import needs_more_than_sums
 from sparehost.fit.links import Links
-from sparehost.fit.rules import needs_more_than_sums
 from sparehost.model.fleet import VM, Host, HostState, Kind, Obstacle
 from sparehost.model.hostset import has
 from sparehost.model.masakari import Masakari, Member, Method, Segment

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sparehost.fit.boundaries import layout_difference
+from sparehost.fit.hardware_needs import has_numa_needs
 from sparehost.fit.links import Links
-from sparehost.fit.rules import admitted_projects, has_numa_needs
+from sparehost.fit.rules import admitted_projects
 from sparehost.model.fleet import VM, Host, HostState
 from sparehost.model.hostset import MEMORY_SLACK, HostSet, first, has
 from sparehost.model.names import listed_vms

@@ -4,12 +4,22 @@ import random
 
 import pytest
 
+from sparehost.api.app import create_app
+from sparehost.api.routes import PREFIX
 from sparehost.control import term
 from sparehost.fit.recovery import Room
 from sparehost.verdict.judge import INTERIM
 from tests.support.fleets import host, numbered, simple, vm, with_state, with_vms
 
 FULL = {"hosts": [host(name, "20Gi") for name in "abc"], "vms": [vm(name) for name in "abc"]}
+NAMES = numbered(12)
+
+
+def mixed_fleet(rng):
+    return {
+        "hosts": [host(name, rng.choice(("32Gi", "48Gi")), zone=rng.choice(("az1", "az2"))) for name in NAMES],
+        "vms": [vm(name, f"-{number}") for name in NAMES for number in range(rng.randrange(4))],
+    }
 
 
 @pytest.fixture
@@ -78,13 +88,9 @@ def test_only_the_dead_host_and_those_that_changed_are_assessed_first(planned, s
 
 @pytest.mark.parametrize("seed", range(25))
 def test_who_is_down_or_protected_is_final_in_the_interim_report(planned, shown_meanwhile, seed):
-    rng, names = random.Random(seed), numbered(12)
-    document = {
-        "hosts": [host(name, rng.choice(("32Gi", "48Gi")), zone=rng.choice(("az1", "az2"))) for name in names],
-        "vms": [vm(name, f"-{number}") for name in names for number in range(rng.randrange(4))],
-    }
-    rig = planned(document)
-    for name in rng.sample(names, 3):
+    rng = random.Random(seed)
+    rig = planned(document := mixed_fleet(rng))
+    for name in rng.sample(NAMES, 3):
         shown_meanwhile(rig, document := with_state(document, rng.choice(("down", "disabled")), name))
         interim, whole = shown_meanwhile.reports[:2]
         assert INTERIM in interim.warnings
@@ -92,3 +98,17 @@ def test_who_is_down_or_protected_is_final_in_the_interim_report(planned, shown_
             assert own.protected_vms == final.protected_vms
             if {own.status, final.status} & {"down", "protected", "partial"}:
                 assert (own.status, own.landing, own.unplaced_vms) == (final.status, final.landing, final.unplaced_vms)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_api_answers_from_an_interim_report(planned, monkeypatch, seed):
+    rng, judge = random.Random(seed), term.judge
+    rig = planned(document := mixed_fleet(rng))
+    before, failed = rig.controller.latest(), rng.sample([*sorted(rig.phases)[:1], *NAMES[:2]], 2)
+    monkeypatch.setattr(term, "judge", lambda *arguments: judge(*arguments[:5], before))
+    rig.change(with_state(document, "down", *failed))
+    assert INTERIM in rig.report["warnings"]
+    http = create_app(rig.controller, lambda: True).test_client()
+    paths = ["drains", "spares", *(f"hosts/{name}" for name in NAMES), *(f"vms/{vm['id']}" for vm in document["vms"])]
+    paths += [f"partitions/{partition['id']}" for partition in rig.report["partitions"]]
+    assert {http.get(f"{PREFIX}/{path}").status_code for path in paths} == {200}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sparehost.backends.files.documents import CAPTURE_KEY, Contents, as_documents, fleet_of, is_dump
-from sparehost.backends.files.fleet_file import JSON_HINTS
+from sparehost.backends.files.fleet_file_vms import JSON_HINTS
 from sparehost.errors import InputError
 from sparehost.model.fleet import Fleet
 from sparehost.reading.documents import read_documents
