@@ -32,8 +32,8 @@ TIGHT_SHARE = 0.25
 MOST_SEARCHED_VMS, SEARCH_STEPS = 10, 200
 MOST_ASSESSMENTS = 10_000
 """Of other hosts, for one schedule. Past half of this, a drain is checked only after the earlier ones."""
-VMS_PER_ASSESSMENT = 6
-"""To place this many VMs one by one counts as a further assessment."""
+PLACED_PER_ASSESSMENT, SEARCHED_PER_ASSESSMENT = 36, 6
+"""To place this many VMs one by one counts as a further assessment. Where some are left, it took a search."""
 UNCHECKED = "it is checked only once earlier drains have ended, because too many hosts are short of room"
 
 _PASSING_STATES = (VMState.BUILDING, VMState.RESIZED)
@@ -390,7 +390,10 @@ class DrainPlanner:
 
 
 def _weight(assessed: Mapping[int, Assessment]) -> int:
-    return sum([1 + (len(found.scarce) + len(found.left)) // VMS_PER_ASSESSMENT for found in assessed.values()])
+    return sum(
+        1 + (len(found.scarce) + len(found.left)) // (SEARCHED_PER_ASSESSMENT if found.left else PLACED_PER_ASSESSMENT)
+        for found in assessed.values()
+    )
 
 
 def _targets(moves: Moves) -> HostSet:

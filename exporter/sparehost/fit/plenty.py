@@ -1,12 +1,13 @@
 """Shows by counting that VMs will find a place, however the ones before them are placed.
 
-Each placement spoils at most one host for the next VM. So a VM that has far more hosts than there are VMs can go last,
-and is in no other's way. Mostly that holds even if each VM of a host is taken to be as large and as choosy as the worst
-of them, and then one count will do: see `Bulk`.
+Each placement spoils at most one host for the next VM. So a VM that has more hosts than there are VMs can go last, and
+is in no other's way. Mostly that holds even if each VM of a host is taken to be as large and as choosy as the worst of
+them, and then one count will do: see `Bulk`. Or else one count for each flavor will.
 
 Where few hosts accept a VM, it is enough that one of them has room for all these VMs together.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ from sparehost.fit.search import Choices
 from sparehost.model.fleet import VM, Flavor, Resources
 from sparehost.model.hostset import HostSet
 from sparehost.model.vms import largest_needs, never_evacuated, total_needs
+
+_NARROW_MARGIN = 10
+"""One drain can use it up. Then it is less work to place the VM, and to watch the host that it gets."""
 
 
 class Bulk(Struct, frozen=True, gc=False):
@@ -81,6 +85,15 @@ class Split(NamedTuple):
     """How many hosts they can do without."""
 
 
+class _Rooms(dict[Flavor, HostSet]):
+    def __init__(self, packer: Packer, hosts: HostSet) -> None:
+        self._packer = packer
+        self._hosts = hosts
+
+    def __missing__(self, flavor: Flavor) -> HostSet:
+        return self.setdefault(flavor, self._packer.with_room(flavor.needs, self._hosts))
+
+
 class Plenty:
     """The room on some hosts of one zone and cell. It holds for as long as the packer stays as it is now."""
 
@@ -89,7 +102,7 @@ class Plenty:
         self._packer = packer
         self._hosts = hosts
         self._size = hosts.bit_count()
-        self._rooms: dict[Flavor, HostSet] = {}
+        self._rooms = _Rooms(packer, hosts)
 
     def margin_for(self, bulk: Bulk) -> int | None:
         """None unless all its VMs are plentiful by far."""
@@ -97,21 +110,34 @@ class Plenty:
         over = count - bulk.refusals - 1 - bulk.count
         return over if over > count // 2 else None
 
+    def margin_by_size(self, bulk: Bulk, vms: Sequence[VM]) -> int | None:
+        """The same, if only their flavors tell the VMs apart. A large one goes early, so it needs fewer hosts."""
+        hosts, margin = self._hosts & bulk.accepted, self._size
+        if hosts.bit_count() <= bulk.count:
+            return None
+        flavors = Counter([vm.kind.flavor for vm in vms if vm.kind])
+        for flavor in flavors:
+            count = (self._rooms[flavor] & hosts).bit_count()
+            if (over := count - bulk.refusals - 1 - bulk.count) <= count // 2:
+                over += sum([number for other, number in flavors.items() if other.size < flavor.size])
+            if over <= count // 2:
+                return None
+            margin = min(margin, over)
+        return margin
+
     def split(self, vms: Sequence[VM]) -> Split:
         """The scheduler must have answered for each VM."""
         accepted, rooms, total, margin = self._accepted, self._rooms, len(vms), self._size
         # Amounts are rounded up, because the packer keeps a set of hosts for each.
         roomy = self._packer.with_room({r: 1 << n.bit_length() for r, n in total_needs(vms).items() if n}, self._hosts)
-        scarce, plentiful = [], []
+        scarce, plentiful, least = [], [], min(total, _NARROW_MARGIN)
         for vm in vms:
             kind = vm.kind
             assert kind is not None
-            if (hosts := rooms.get(kind.flavor)) is None:
-                hosts = rooms[kind.flavor] = self._packer.with_room(kind.flavor.needs, self._hosts)
-            hosts &= accepted[kind]
+            hosts = rooms[kind.flavor] & accepted[kind]
             # The failed host may be among those counted.
             unusable = 1 + self._packer.pools.most_refusals(vm) if vm.group else 1
-            if (over := hosts.bit_count() - unusable - total) < total:  # A narrow margin would soon be used up.
+            if (over := hosts.bit_count() - unusable - total) < least:
                 roomy_over = (roomy & hosts).bit_count() - unusable - 1
                 over = over if over > roomy_over >= 0 else roomy_over
             if over < 0:

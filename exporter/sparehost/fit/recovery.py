@@ -120,10 +120,11 @@ class Room:
 
     def assess(self, host: int, spare: int | None = None, *, whole: bool = False) -> Assessment:
         if spare is None and not whole and (bulk := self._bulk(host)):
-            if (margin := self._plenty_near(host).margin_for(bulk)) is not None:
-                return Assessment((), (), (), {}, (), True, 0, margin)
-            if found := self.sheltered(host):
+            plenty = self._plenty_near(host)
+            if (margin := plenty.margin_for(bulk)) is None and (found := self.sheltered(host)):
                 return found
+            if margin := margin or plenty.margin_by_size(bulk, self.vms_on(host)):
+                return Assessment((), (), (), {}, (), True, 0, margin)
 
         links, workload, vms = self._links, self._links.workloads[host], self.vms_on(host)
         has_obstacles = workload.not_evacuable or host in self.arrivals

@@ -87,6 +87,18 @@ def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
     assert min(counted, sheltered, lost) > 10
 
 
+@pytest.mark.parametrize("empty_hosts", [1, 5, 6, 13, 14])
+def test_a_few_large_vms_need_only_a_few_hosts_to_be_counted(empty_hosts):
+    """Each large VM has a flavor of its own, and each empty host has room for one."""
+    vms = [vm("a", f"-large{n}", memory_mb=60 << 10, specs={"quota:n": str(n)}) for n in range(6)]
+    vms += [vm("a", f"-small{n}", memory_mb=1024, cpus=1) for n in range(20)]
+    hosts = [host(name, "64Gi") for name in numbered(60)]
+    vms += [vm(name) for name in numbered(60)[empty_hosts:]]
+    found = Room(judged({"hosts": [host("a"), *hosts], "vms": vms}).links, Roles(), Policy()).assess(0)
+    assert len(found.left) == max(0, 6 - empty_hosts)
+    assert (not found.scarce) == (empty_hosts >= 14)
+
+
 def test_only_the_widest_vms_that_find_no_cpus_are_too_wide():
     vms = [vm("a", str(n), cpus=cpus) for n, cpus in enumerate((8, 8, 8, 4))]
     links = judged({"hosts": [host("a", cpu=32), host("b", cpu=17), host("c", cpu=8)], "vms": vms}).links
