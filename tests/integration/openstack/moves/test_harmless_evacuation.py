@@ -84,7 +84,8 @@ def test_pinned_vms_all_fit_the_empty_twin(cloud, operator, protect, sizes):
         ids += cloud.boot("n1", cloud.flavor(f"pinned{number}", cpus, 640 - 64 * cpus, specs))
     protect()
     fence(cloud, "n1")
-    assert list(evacuate(operator))[:2] == ids[:2]
+    # VMs of one size go in the order of their random ids.
+    assert tuple(sizes[ids.index(moved)] for moved in evacuate(operator)) == sizes
     assert whereabouts(cloud, ids) == [("n4", "ACTIVE")] * len(ids)
     assert [moves_of(cloud, server) for server in ids] == [EVACUATED] * len(ids)
 
