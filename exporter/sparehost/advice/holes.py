@@ -14,7 +14,7 @@ from itertools import islice
 
 from sparehost.advice.scene import Scene
 from sparehost.fit.hardware_needs import needs_more_than_sums
-from sparehost.fit.packer import Packer
+from sparehost.fit.packer import Packer, size_of
 from sparehost.fit.recovery import Assessment
 from sparehost.fit.search import Moves, search
 from sparehost.model.fleet import VM, Resources
@@ -101,11 +101,11 @@ def _best_hole(scene: Scene) -> tuple[Scene, int] | None:
 def _holes(scene: Scene, patient: int, found: Assessment) -> list[Moves]:
     """Each makes room for one of the VMs that are left, beside the places of the patient's other VMs."""
     packer, holes = scene.packer, list[Moves]()
-    shapes = list({_size(vm): vm for vm in found.left if vm.kind}.values())
+    shapes = list({size_of(vm): vm for vm in found.left if vm.kind}.values())
     wanted = list(dict.fromkeys([shapes[0], shapes[-1]]))
     for vm in wanted:
         # The smaller VMs may find other places. The large ones must keep theirs, or one hole would fill another.
-        large = [(own, to) for own, to in found.scarce if _size(own) >= _size(vm)]
+        large = [(own, to) for own, to in found.scarce if size_of(own) >= size_of(vm)]
         for placed in (found.scarce, large) if len(large) < len(found.scarce) else (large,):
             mark = packer.mark()
             # The packer has the VMs of a down host already.
@@ -114,10 +114,6 @@ def _holes(scene: Scene, patient: int, found: Assessment) -> list[Moves]:
             holes += _holes_for(scene, vm, patient)
             packer.undo(mark)
     return list({tuple(hole): hole for hole in holes}.values())
-
-
-def _size(vm: VM) -> tuple[int, ...]:
-    return vm.kind.flavor.size if vm.kind else ()
 
 
 def _holes_for(scene: Scene, vm: VM, patient: int) -> Iterator[Moves]:
@@ -153,7 +149,7 @@ def _evictions(scene: Scene, vm: VM, site: int, patient: int) -> Moves:
         )
 
     while before := lack():
-        candidates.sort(key=lambda own: (lack(own), _size(own), own.group is not None))
+        candidates.sort(key=lambda own: (lack(own), size_of(own), own.group is not None))
         while candidates and lack(own := candidates.pop(0)) < before:
             to = packer.find(own, scene.tiers, tightest=True, only=scene.destinations(own) & ~(1 << patient))
             if to is not None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from sparehost.advice.scene import Scene
+from sparehost.fit.packer import size_of
 from sparehost.model.fleet import VM
 from sparehost.model.hostset import HostSet, has
 from sparehost.model.policy import NO_DOMAIN
@@ -32,7 +33,7 @@ def _excess(scene: Scene, name: str, pool: Pool) -> tuple[list[VM], HostSet] | N
     homes = [(vm, host) for vm, host in links.group_members[name] if not vm.shadow]
     on_host, in_domain = Counter(host for _, host in homes), Counter(domains.of[host] for _, host in homes)
     homes = [(vm, host) for vm, host in homes if has(scene.hosts, host)]
-    homes.sort(key=lambda home: (-on_host[home[1]], home[0].kind.flavor.size if home[0].kind else (0, 0)))
+    homes.sort(key=lambda home: (-on_host[home[1]], size_of(home[0])))
     for _, host in homes:
         domain = domains.of[host]
         if pool.domain_limit is not None and domain != NO_DOMAIN and in_domain[domain] > pool.domain_limit:

@@ -5,8 +5,8 @@ leader's term, so nothing here needs a lock.
 
 The cycle never waits for the store, the scheduler or the planner. It hands such work to a worker thread as a job,
 with immutable inputs, and a later cycle finds the result in the inbox. A host that dies is therefore published as
-down even while a write hangs. In a large fleet it does not wait for the whole report either:
-an interim one comes first.
+down even while a write hangs. In a large fleet it does not wait for the whole report either: an interim one
+comes first.
 
 All other threads read the published `View`, which is immutable. It carries its term and the time of its
 observation, so a reader can tell that it is out of date even if this thread has stopped.

@@ -2,6 +2,8 @@
 
 Two greedy tries come first. If both leave VMs over, simple sums often prove that they cannot all fit. Only otherwise
 are the combinations tried one by one, up to a number of steps.
+
+Where it matters only whether the VMs fit, `first_fit` mostly shows that with far less work.
 """
 
 from collections.abc import Callable, Mapping, Sequence
