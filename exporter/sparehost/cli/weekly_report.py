@@ -81,7 +81,7 @@ def _coverage(page: _Page, status: ExporterStatus, total: Coverage) -> None:
         f"Of those, {total.caveat_vms:,} may have needs that were not checked." if total.caveat_vms else "",
         f"These counts include {counted(down, 'VM')} on hosts that are down now." if down else "",
     )
-    titles = "Zone", "VMs", "On a ready spare", "In free room", "Not known", "Would stay down"
+    titles = "Zone", "VMs", "Protected", "Come back, not protected", "Not known", "Would stay down"
     rows = [
         (
             zone,

@@ -36,7 +36,7 @@ def test_it_has_coverage_cost_incidents_with_their_vms_and_what_to_do(run):
     assert sections == ["Coverage", "Cost", "Incidents", "What to do next"]
     for part in (
         "7 of 8 VMs would come back if their host alone failed. 1 would stay down.",
-        "az1 | 8 | 6 | 1 | 0 | 1",
+        "Protected | Come back, not protected | Not known | Would stay down | az1 | 8 | 6 | 1 | 0 | 1",
         "az1 | 6 | 2 | 2 TiB | 256 CPUs | 28.6%",
         "The records are complete only from 2027-01-15 08:00 UTC on.",
         "3 incidents on 3 hosts, 1 still open.",
