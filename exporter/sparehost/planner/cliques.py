@@ -5,6 +5,7 @@ budget of both. Past it, a greedy cover takes the place of the list.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 from sparehost.model.hostset import HostSet, first, fold, members, set_of, union
 from sparehost.model.plan import Step, StepTimer
@@ -22,6 +23,7 @@ class Cliques:
         self._mutual = mutual
         self._timed = timed
         self._found: dict[HostSet, list[HostSet]] = {}
+        self._within = cache(self._connected)
         self._budget = PLAN_BUDGET
         self.approximate = False
 
@@ -29,7 +31,7 @@ class Cliques:
         """The maximal cliques among these hosts: smallest first, then by sorted host names."""
         if hosts not in self._found:
             with self._timed(Step.GROUP):
-                cliques = [clique for part in self._components(hosts) for clique in self._connected(part)]
+                cliques = [clique for part in self._components(hosts) for clique in self._within(part)]
             self._found[hosts] = sorted(cliques, key=lambda clique: (clique.bit_count(), members(clique)))
         return self._found[hosts]
 
@@ -66,7 +68,7 @@ class Cliques:
         degrees = [others.bit_count() for others in neighbours.values()]
         # To add one node to a clique, the search looks at the links among those that could still join.
         step, allowed = min(sum(degrees), max(degrees) ** 2) // 2, min(self._budget, WORK_BUDGET)
-        if step * len(neighbours) > allowed:
+        if step * len(neighbours) > allowed or step * sum(map(int.bit_count, _some_cliques(neighbours))) > allowed:
             return None
         import networkx  # Slow to import, and a fleet without overlaps never gets here.
 
@@ -79,6 +81,19 @@ class Cliques:
             if self._budget < limit or len(cliques) > CLIQUE_BUDGET:
                 return None
         return cliques
+
+
+def _some_cliques(neighbours: dict[int, HostSet]) -> set[HostSet]:
+    """A maximal one around each node. They mostly show at once that the whole list would be too long."""
+    cliques = set()
+    for node, others in neighbours.items():
+        clique = 1 << node
+        while others:
+            # The nearest one below it, so that the cliques differ.
+            clique |= 1 << (joining := (others & (1 << node) - 1 or others).bit_length() - 1)
+            others &= neighbours[joining]
+        cliques.add(clique)
+    return cliques
 
 
 def _greedy_cover(neighbours: dict[int, HostSet]) -> list[list[int]]:
