@@ -115,7 +115,7 @@ class _Cloud:
 
     def room(self) -> Room:
         """It holds for as long as the packer stays as it is now."""
-        return Room(self.links, self._roles, Policy(), down_first=False, packer=self.packer)
+        return Room(self.links, self._roles, Policy(), self.packer)
 
     def lost_today(self, host: int) -> int:
         if host not in self._lost_today:

@@ -13,9 +13,9 @@ from functools import partial
 from itertools import islice
 
 from sparehost.advice.scene import Scene
+from sparehost.fit.assessment import Assessment
 from sparehost.fit.hardware_needs import needs_more_than_sums
 from sparehost.fit.packer import Packer, size_of
-from sparehost.fit.recovery import Assessment
 from sparehost.fit.search import Moves, search
 from sparehost.model.fleet import VM, Resources
 from sparehost.model.hostset import HostSet, has, members, union

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sparehost.advice.changes import changed, migration
+from sparehost.fit.assessment import Assessment
 from sparehost.fit.destinations import LIVE_STATES
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer, largest_first
-from sparehost.fit.recovery import Assessment
 from sparehost.fit.search import Moves, search
 from sparehost.model.fleet import VM, VMState
 from sparehost.model.hostset import HostSet, has, members, set_of, union

@@ -11,6 +11,7 @@ The question is answered in three layers, and each builds on the one before it:
 Two larger questions build on the packer:
 
 - Where would the VMs of a failed host go? `recovery` says so. It counts with `plenty`, and places with `search`.
+  Its answer is an `assessment`.
 - How can the spares be emptied? `drains` says so. It chooses among `destinations`, and checks for `harm`.
 
 All of these count what a VM takes with `Flavor.needs`, so they cannot disagree about its size.

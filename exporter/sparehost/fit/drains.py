@@ -9,14 +9,15 @@ or not at all, so that is checked twice: after the earlier drains, and without t
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
+from sparehost.fit.assessment import Assessment
 from sparehost.fit.destinations import LIVE_STATES, Destinations
 from sparehost.fit.harm import Guard
 from sparehost.fit.links import Links
 from sparehost.fit.packer import largest_first
-from sparehost.fit.recovery import Assessment, Roles, Room
+from sparehost.fit.recovery import Roles, Room
 from sparehost.fit.search import Moves, search
 from sparehost.model.fleet import VM, VMState
 from sparehost.model.hostset import HostSet, first, has, members, set_of, union
@@ -30,10 +31,8 @@ MOST_RETRIES = 4
 TIGHT_SHARE = 0.25
 """If the drains need more of the free room than this, they fill small gaps first."""
 MOST_SEARCHED_VMS, SEARCH_STEPS = 10, 200
-MOST_ASSESSMENTS = 10_000
+MOST_CHECKS = 10_000
 """Of other hosts, for one schedule. Past half of this, a drain is checked only after the earlier ones."""
-PLACED_PER_ASSESSMENT, SEARCHED_PER_ASSESSMENT = 36, 6
-"""To place this many VMs one by one counts as a further assessment. Where some are left, it took a search."""
 UNCHECKED = "it is checked only once earlier drains have ended, because too many hosts are short of room"
 
 _PASSING_STATES = (VMState.BUILDING, VMState.RESIZED)
@@ -129,7 +128,6 @@ class DrainPlanner:
         self._protects = {spare: self._taken_by(spare, sources[spare]) for spare in members(ready)}
         self.covered = self._covered_before = union(self._protects.values())
         self.emptied: HostSet = 0
-        self._assessments = 0
         self._tight: dict[HostSet, bool] = {}
         self._guards: dict[HostSet, tuple[Guard, Guard]] = {}
         """For each zone and cell: one that follows the drains, and one that stays as it was before them."""
@@ -147,8 +145,12 @@ class DrainPlanner:
         return destinations
 
     @property
+    def _checks(self) -> int:
+        return sum([guard.checks for guards in self._guards.values() for guard in guards])
+
+    @property
     def exhausted(self) -> bool:
-        return self._assessments >= MOST_ASSESSMENTS
+        return self._checks >= MOST_CHECKS
 
     def turns(self, queues: Mapping[HostSet, Iterable[int]]) -> Iterator[tuple[HostSet, int]]:
         """`queues` has the hosts to empty in each partition. Each turn depends on which drains have fitted so far."""
@@ -157,13 +159,15 @@ class DrainPlanner:
         for hosts in order:
             yield from ((hosts, spare) for spare in cheapest_first(links, hosts & situation.under_way))
         waiting = [iter(queues[hosts]) for hosts in order]
-        heap = sorted((self._spares_of(hosts), number) for number, hosts in enumerate(order))
+        # Drains that cannot start must not use up the checks of those that can.
+        unsettled = situation.unsettled(links)
+        heap = sorted((bool(hosts & unsettled), self._spares_of(hosts), number) for number, hosts in enumerate(order))
         while heap:
-            number = heapq.heappop(heap)[1]
+            is_late, _, number = heapq.heappop(heap)
             if (spare := next(waiting[number], None)) is not None:
                 if not has(situation.under_way, spare):
                     yield order[number], spare
-                heapq.heappush(heap, (self._spares_of(order[number]), number))
+                heapq.heappush(heap, (is_late, self._spares_of(order[number]), number))
 
     def empty(self, spare: int, partition: HostSet, sources: HostSet, shunned: HostSet = 0) -> Placement:
         """Place all the VMs of a spare, or none. The `shunned` hosts get none. Protected VMs stay protected."""
@@ -321,8 +325,7 @@ class DrainPlanner:
         if len(waiting) <= MOST_SEARCHED_VMS:
             choices = {vm: packer.candidates(vm, usable & destinations.open_to(vm)) for vm in waiting}
             if found := search(packer, choices, partial(find, tightest=True), SEARCH_STEPS)[0]:
-                for vm, host in found:
-                    packer.place(vm, host)
+                packer.place_all(found)
                 return Placement([*under_way, *found])
         return Placement((), obstacle)
 
@@ -349,8 +352,7 @@ class DrainPlanner:
         safe, assessed = covered & ~self._links.overcrowded | 1 << spare, dict[int, Assessment]()
         sheltered = together.sheltered(after, self._links.into[spare] & ~safe)
         victim = together.victim(after, together.at_stake(after, targets, safe | set_of(sheltered)), assessed)
-        self._assessments += _weight(assessed)
-        if victim is None and self._assessments < MOST_ASSESSMENTS // 2:
+        if victim is None and self._checks < MOST_CHECKS // 2:
             victim = self._hurt_alone(alone, after, spare, safe, moves)
         if victim is not None:
             self.room.packer.undo(mark)
@@ -367,15 +369,11 @@ class DrainPlanner:
         links, before = self._links, self._room_before
         is_first = not self.emptied & links.cell_of(links.hosts[spare])
         own = [(vm, host) for vm, host in moves if vm.host == links.index.names[spare]]
-        if is_first or not (at_stake := guard.at_stake(after, _targets(own), safe)):
+        if is_first or not (at_stake := guard.at_stake(after, _targets(own), safe)).hosts:
             return None
-        mark, assessed = before.packer.mark(), dict[int, Assessment]()
-        for vm, host in own:
-            if vm.id not in links.bound_for:
-                before.packer.place(vm, host)
-        victim = guard.victim(before.after_drain(spare, own), at_stake, assessed)
+        mark = before.packer.place_all(move for move in own if move[0].id not in links.bound_for)
+        victim = guard.victim(before.after_drain(spare, own), at_stake, {})
         before.packer.undo(mark)
-        self._assessments += _weight(assessed)
         return victim
 
     def _guards_of(self, spare: int) -> tuple[Guard, Guard]:
@@ -384,16 +382,8 @@ class DrainPlanner:
         if cell not in self._guards:
             safe = self._covered_before & ~links.overcrowded
             exposed = cell & (links.occupied | links.empty) & ~links.down & ~safe
-            before, assess = self._room_before, cache(self._room_before.assess)
-            self._guards[cell] = Guard(before, assess, exposed), Guard(before, assess, exposed)
+            self._guards[cell] = Guard(self._room_before, exposed), Guard(self._room_before, exposed)
         return self._guards[cell]
-
-
-def _weight(assessed: Mapping[int, Assessment]) -> int:
-    return sum(
-        1 + (len(found.scarce) + len(found.left)) // (SEARCHED_PER_ASSESSMENT if found.left else PLACED_PER_ASSESSMENT)
-        for found in assessed.values()
-    )
 
 
 def _targets(moves: Moves) -> HostSet:

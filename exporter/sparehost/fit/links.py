@@ -29,7 +29,9 @@ _T = TypeVar("_T")
 class Workload(Struct, frozen=True):
     """The VMs of one host, summed up. Reading every VM is the slow part of a pass, so it is done only here."""
 
+    total: Resources
     load: Resources
+    """The same, without the resources that its host does not count."""
     needs: Resources
     """The least capacity that a target must have."""
     accepted: HostSet
@@ -202,14 +204,16 @@ class Links:
     def _workload(self, host: Host) -> Workload:
         vms = self.fleet.vms[host.name]
         counted = self.rules.counted_on(host)
-        load = {r: amount for r, amount in total_needs(vms).items() if r in counted or r in ("cpu", "memory")}
+        load = total = total_needs(vms)
+        if uncounted := total.keys() - counted - {"cpu", "memory"}:
+            load = {r: amount for r, amount in total.items() if r not in uncounted}
         own_count = protect_count = len([vm for vm in vms if not vm.shadow])
         if [vm for vm in vms if not vm.protect]:  # These count in the load, but veto no link.
             vms = tuple(vm for vm in vms if vm.protect)
             protect_count = len([vm for vm in vms if not vm.shadow])
         stuck = not_evacuable(vms, self.fleet.groups)
         if not self.fleet.vms[host.name] or host.excluded:
-            return Workload(load, {}, 0, 0, (), own_count, stuck, protect_count)
+            return Workload(total, load, {}, 0, 0, (), own_count, stuck, protect_count)
         accepted, previous, unanswered = self.within_reach(host), None, []
         answer_to = self.answers.accepted.get
         deciding = self._without_the_immovable(vms, stuck)
@@ -233,7 +237,8 @@ class Links:
             fitting &= self.room.with_room_for(compared) | 1 << self.index.position[host.name]
         fitting = self._share(fitting)
         accepted, caveats = self._share(accepted), self._caveats(vms)
-        return Workload(load, needs, accepted, fitting, tuple(unanswered), own_count, stuck, protect_count, caveats)
+        unknown = tuple(unanswered)
+        return Workload(total, load, needs, accepted, fitting, unknown, own_count, stuck, protect_count, caveats)
 
     def _caveats(self, vms: Sequence[VM]) -> dict[str, tuple[str, ...]]:
         by_kind, building = self.answers.caveats, VMState.BUILDING

@@ -165,6 +165,13 @@ class Packer:
         assert vm.kind is not None
         self._take(host, vm.kind.flavor.needs, vm.id, self.pools.book(vm, host))
 
+    def place_all(self, moves: Iterable[tuple[VM, int]]) -> int:
+        """Returns the mark from before."""
+        mark = self.mark()
+        for vm, host in moves:
+            self.place(vm, host)
+        return mark
+
     def occupy(self, host: int, amounts: Resources) -> None:
         """For VMs that are in no server group, many at once. Negative amounts give room back."""
         self._take(host, amounts, "", ())

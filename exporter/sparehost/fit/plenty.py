@@ -19,10 +19,12 @@ from sparehost.fit.packer import Packer
 from sparehost.fit.search import Choices
 from sparehost.model.fleet import VM, Flavor, Resources
 from sparehost.model.hostset import HostSet
-from sparehost.model.vms import largest_needs, never_evacuated, total_needs
+from sparehost.model.vms import largest_needs, never_evacuated
 
 _NARROW_MARGIN = 10
 """One drain can use it up. Then it is less work to place the VM, and to watch the host that it gets."""
+_FEWEST_BY_FAR = 5
+"""With fewer hosts, not even a single VM is plentiful by far."""
 
 
 class Bulk(Struct, frozen=True, gc=False):
@@ -42,6 +44,7 @@ class Bulks:
     def __init__(self, links: Links) -> None:
         self._links = links
         self._particular = needing_more_than_sums(links.answers.accepted)
+        self.any_particular = bool(self._particular)
         self._has_limits = any(group.limit for group in links.fleet.groups.values())
         self._bulks: dict[int, Bulk | None] = {}
 
@@ -113,7 +116,8 @@ class Plenty:
     def margin_by_size(self, bulk: Bulk, vms: Sequence[VM]) -> int | None:
         """The same, if only their flavors tell the VMs apart. A large one goes early, so it needs fewer hosts."""
         hosts, margin = self._hosts & bulk.accepted, self._size
-        if hosts.bit_count() <= bulk.count:
+        widest = self._packer.with_room({"cpu": bulk.largest["cpu"]}, hosts)
+        if hosts.bit_count() <= bulk.count or widest.bit_count() < _FEWEST_BY_FAR:
             return None
         flavors = Counter([vm.kind.flavor for vm in vms if vm.kind])
         for flavor in flavors:
@@ -125,21 +129,22 @@ class Plenty:
             margin = min(margin, over)
         return margin
 
-    def split(self, vms: Sequence[VM]) -> Split:
-        """The scheduler must have answered for each VM."""
+    def split(self, vms: Sequence[VM], needs: Resources) -> Split:
+        """The scheduler must have answered for each VM. Together they take no more than `needs`."""
         accepted, rooms, total, margin = self._accepted, self._rooms, len(vms), self._size
         # Amounts are rounded up, because the packer keeps a set of hosts for each.
-        roomy = self._packer.with_room({r: 1 << n.bit_length() for r, n in total_needs(vms).items() if n}, self._hosts)
+        roomy = self._packer.with_room({r: 1 << n.bit_length() for r, n in needs.items() if n}, self._hosts)
         scarce, plentiful, least = [], [], min(total, _NARROW_MARGIN)
         for vm in vms:
             kind = vm.kind
             assert kind is not None
-            hosts = rooms[kind.flavor] & accepted[kind]
+            hosts = accepted[kind]
             # The failed host may be among those counted.
             unusable = 1 + self._packer.pools.most_refusals(vm) if vm.group else 1
-            if (over := hosts.bit_count() - unusable - total) < least:
-                roomy_over = (roomy & hosts).bit_count() - unusable - 1
-                over = over if over > roomy_over >= 0 else roomy_over
+            if (over := (roomy & hosts).bit_count() - unusable - 1) < _NARROW_MARGIN:
+                hosts &= rooms[kind.flavor]
+                if (by_number := hosts.bit_count() - unusable - total) >= least or by_number > over >= 0:
+                    over = by_number
             if over < 0:
                 scarce.append((vm, hosts))
             else:

@@ -1,39 +1,30 @@
 """Where the VMs of a host would go if it alone failed now.
 
 `Room` is the free room of a fleet, after the hosts that are down already have taken theirs. It is on running hosts
-first, then on draining spares, and last on ready ones. A later tier is used only if that saves more VMs.
+first, then on draining spares, and last on ready ones. A later tier is used only if the VMs do not fit without it.
 
-Most VMs need not be placed to know that they fit: `Plenty` shows that by counting. For the others any places are proof
-enough, so `assess` takes the first that it finds. It looks for the best ones only if that fails, or if it is asked
-where the VMs go.
+`assess` first decides which VMs come back, in all tiers at once. Most need not be placed to know that: `Plenty` shows
+it by counting. For the others any places are proof enough. Only if it is asked where they go does it look for the best.
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import partial
 from typing import NamedTuple, Self
 
-from msgspec.structs import replace
-
+from sparehost.fit.assessment import Assessment, Outlook, Wording
 from sparehost.fit.links import Links
-from sparehost.fit.packer import Packer, largest_first, size_of
+from sparehost.fit.packer import Packer, largest_first
 from sparehost.fit.plenty import Bulk, Bulks, Plenty
-from sparehost.fit.search import Attempt, Choices, Moves, best_attempt, first_fit
-from sparehost.model.fleet import VM, Kind, Obstacle
+from sparehost.fit.search import Attempt, Moves, best_attempt, first_fit, most_that_fit
+from sparehost.model.fleet import VM, Resources
 from sparehost.model.hostset import HostSet, first, has, members, set_of, union
-from sparehost.model.names import named_group
 from sparehost.model.policy import Policy
-from sparehost.model.site import storage_needs
-from sparehost.model.units import format_amount
-from sparehost.model.vms import never_evacuated
-from sparehost.text import listed
+from sparehost.model.vms import never_evacuated, total_needs
 
 SEARCH_STEPS = 200_000
 """Shared evenly by the hosts of a fleet."""
 FEWEST_STEPS, MOST_STEPS = 50, 3_000
-_MOST_COMPARED = 16
-
-UNCHECKED_NEEDS = "it has NUMA, huge-page or PCI needs, which can be checked only on an empty host like its own"
 
 
 class Roles(NamedTuple):
@@ -53,43 +44,11 @@ class Roles(NamedTuple):
     """Cortex lets a spare take only the VMs of its sources, all together."""
 
 
-class Assessment(NamedTuple):
-    moves: Moves
-    """Unless it is `whole`, without some that are sure to find a place."""
-    scarce: Moves
-    """Those of them that compete for room. Unless it is `whole`, the places may be worse than an evacuation's."""
-    left: Sequence[VM]
-    """Nova would evacuate these, but there is no place for them."""
-    stuck: Mapping[str, str]
-    """Nova would not evacuate these."""
-    unchecked: Sequence[VM]
-    proven: bool
-    contested: HostSet
-    margin: int
-    """Nothing gets worse unless one of the `contested` hosts loses room, or more others than this."""
-
-    @property
-    def lost(self) -> int:
-        return len(self.left) + len(self.stuck)
-
-
-class Outlook(NamedTuple):
-    """An assessment in words. All is by the VM's id."""
-
-    placements: Mapping[str, str]
-    """The host of each VM that has a place, whether that is the spare or free room."""
-    unplaced: Mapping[str, str]
-    unchecked: Mapping[str, str]
-    proven: bool
-    """False if a longer search might find places for the unplaced VMs."""
-
-
 class Room:
     """Belongs to one thread, like its packer."""
 
-    def __init__(
-        self, links: Links, spares: Roles, policy: Policy, *, down_first: bool = True, packer: Packer | None = None
-    ) -> None:
+    def __init__(self, links: Links, spares: Roles, policy: Policy, packer: Packer | None = None) -> None:
+        """With a `packer` it has the room that is left in that, and the down hosts take none."""
         self._links = links
         self._enforced = spares.enforced
         self._claims = spares.claims
@@ -105,20 +64,52 @@ class Room:
         self.down: dict[int, Outlook] = {}
         """For each host that is down with VMs."""
         self.down_assessments: dict[int, Assessment] = {}
-        for host in in_turn(links, links.down) if down_first else ():
-            found = self.down_assessments[host] = self.assess(host, spares.landings.get(host), whole=True)
-            self.down[host] = self._in_words(host, found)
-            for vm, target in found.moves:
+        self._untouched, self._known = -1, dict[int, Assessment]()
+        if packer is None:
+            self._make_room_for_down_hosts(spares)
+            # The drains and the verdicts mostly start from rooms that lose the same VMs.
+            taken = [found.moves for found in self.down_assessments.values()]
+            tiers = self._open, self._draining if self._bulks.any_particular else 0, self._ready
+            self._untouched, self._known = self.packer.mark(), links.remember((Room, tiers, self._claims, taken), dict)
+
+    def _make_room_for_down_hosts(self, spares: Roles) -> None:
+        links = self._links
+        if not links.down:
+            return
+        known = links.remember((Room, spares._replace(sources={})), dict[int, tuple[Assessment, Outlook]])
+        for host in in_turn(links, links.down):
+            if host not in known:
+                found = self.assess(host, spares.landings.get(host), whole=True)
+                known[host] = found, self._in_words(host, found)
+            self.down_assessments[host], self.down[host] = known[host]
+            for vm, target in self.down_assessments[host].moves:
                 if links.bound_for.get(vm.id) != target:
                     self.packer.place(vm, target)
                     self._empty &= ~(1 << target)
             self._plenty = {}
+
+    @property
+    def _open(self) -> HostSet:
+        return self.running | self._draining
 
     def outlook(self, host: int, spare: int | None = None, *, whole: bool = True) -> Outlook:
         """`spare` is the ready one that would take the host. Unless it is `whole`, some placements are left out."""
         return self.down[host] if host in self.down else self._in_words(host, self.assess(host, spare, whole=whole))
 
     def assess(self, host: int, spare: int | None = None, *, whole: bool = False) -> Assessment:
+        if spare is not None or whole or self.packer.mark() != self._untouched:
+            return self._assess(host, spare, whole=whole)
+        return self._known.get(host) or self._known.setdefault(host, self._assess(host, None, whole=False))
+
+    def mended(self, host: int, earlier: Assessment, changed: Set[int]) -> Assessment | None:
+        """The same outcome after the `changed` hosts have lost room, if the VMs that went there easily find places."""
+        kept = [move for move in earlier.scarce if move[1] not in changed]
+        room = self.room_for(host) & ~set_of([target for _, target in kept])
+        choices = [(vm, self.packer.candidates(vm, room)) for vm, target in earlier.scarce if target in changed]
+        moves, left, _ = first_fit(self.packer, choices)
+        return None if left else earlier._replace(moves=(), scarce=[*kept, *moves])
+
+    def _assess(self, host: int, spare: int | None, *, whole: bool) -> Assessment:
         if spare is None and not whole and (bulk := self._bulk(host)):
             plenty = self._plenty_near(host)
             if (margin := plenty.margin_for(bulk)) is None and (found := self.sheltered(host)):
@@ -139,24 +130,27 @@ class Room:
             settled = [(vm, links.bound_for[vm.id]) for vm in vms if vm.id in links.bound_for]
             vms = [vm for vm in vms if vm.id not in links.bound_for]
 
-        scarce, plentiful, margin = self._plenty_near(host).split(vms)
+        scarce, plentiful, margin = self._plenty_near(host).split(vms, self.needs_of(host))
         particular = self._bulks.particular(vms)
         if not (scarce or whole or particular or spare is not None):
             return Assessment(settled, (), (), stuck, unchecked, True, 0, margin)
 
         reach = self.packer.reach(host) & (-1 if spare is None else ~(1 << spare))
         running = self.running | self._claims.get(host, 0)
-        tiers = [running & reach, *filter(None, (self._draining & reach, self._ready & reach))]
+        tiers = [running & reach, self._draining & reach, self._ready & reach]
         if spare is not None and vms:
             # The spare takes only some members of a server group, and which ones matters.
             scarce, plentiful, tiers = [(vm, 0) for vm in vms], (), [1 << spare, *tiers]
-        attempt, contested = self._contest(scarce, tiers, anywhere=not (whole or particular or spare is not None))
+        attempt, contested = most_that_fit(self.packer, scarce, room := union(tiers), self._steps)
         if attempt.left and len({vm.priority for vm in vms}) > 1:
-            plentiful, attempt = (), self._by_priority(largest_first(vms), tiers)._replace(proven=attempt.proven)
-            contested = self._candidates(vms, union(tiers))
+            plentiful, attempt = (), self._by_priority(vms, room)._replace(proven=attempt.proven)
+            contested = self._candidates(vms, room)
+        if whole or particular or spare is not None:
+            best = self._best_places([vm for vm, _ in attempt.moves], tiers)
+            attempt = attempt._replace(moves=best or attempt.moves)
         moves = attempt.moves
         if whole or (particular and self._empty & tiers[0]):
-            moves = self._completed(moves, largest_first(plentiful), tiers[0])
+            moves = self._completed(moves, plentiful, tiers)
         if particular:
             twins = self._empty & links.boundaries.twins(host)
             sure = {vm.id for vm, to in moves if to == spare or has(twins, to)}
@@ -191,6 +185,10 @@ class Room:
         own = self._links.vms_to_protect(host)
         return [*own, *(vm for vm in self.arrivals[host] if vm.protect)] if host in self.arrivals else own
 
+    def needs_of(self, host: int) -> Resources:
+        """No less than those VMs take together."""
+        return total_needs(self.vms_on(host)) if host in self.arrivals else self._links.workloads[host].total
+
     def usable_for(self, host: int) -> HostSet:
         """The hosts that have room for at least one of this host's VMs."""
         return self._candidates(self.vms_on(host), self.room_for(host))
@@ -211,141 +209,45 @@ class Room:
     def _plenty_near(self, host: int) -> Plenty:
         cell = self._links.within_reach(self._links.hosts[host])
         if id(cell) not in self._plenty:
-            self._plenty[id(cell)] = Plenty(self._links, self.packer, self.running & cell)
+            self._plenty[id(cell)] = Plenty(self._links, self.packer, self._open & cell)
         return self._plenty[id(cell)]
 
     def room_for(self, host: int) -> HostSet:
-        return (self.running | self._claims.get(host, 0) | self._draining | self._ready) & self.packer.reach(host)
+        return (self._open | self._claims.get(host, 0) | self._ready) & self.packer.reach(host)
 
     def _candidates(self, vms: Sequence[VM], hosts: HostSet) -> HostSet:
         return union(self.packer.candidates(vm, hosts) for vm in vms)
 
-    def _contest(self, scarce: Choices, tiers: Sequence[HostSet], *, anywhere: bool) -> tuple[Attempt, HostSet]:
-        """Also the hosts that the outcome depends on. With `anywhere`, the VMs need not get their best places."""
-        packer, room, preferred = self.packer, union(tiers), tiers[0]
-        scarce = sorted(scarce, key=lambda choice: size_of(choice[0]), reverse=True)
-        choices = [(vm, hosts & preferred or packer.candidates(vm, room)) for vm, hosts in scarce]
-        choices = [choice for choice in choices if choice[1]]  # Those that fit nowhere are not tried.
-        vms, easy = [vm for vm, _ in choices], first_fit(packer, choices)
-        if anywhere and easy is not None:
-            attempt, contested = Attempt(easy, ()), set_of([target for _, target in easy])
-        else:
-            contested = self._candidates(vms, room)
-            attempt = self._attempt(vms, [preferred, *(tier for tier in tiers[1:] if tier & contested)])
-            attempt = Attempt(easy, ()) if attempt.left and easy is not None else attempt
-        if len(attempt.moves) < len(scarce):
-            placed = {vm.id for vm, _ in attempt.moves}
-            left = [vm for vm, _ in scarce if vm.id not in placed]
-            attempt = Attempt(attempt.moves, left, attempt.proven or len(vms) < len(scarce))
-        return attempt, contested
-
-    def _attempt(self, vms: Sequence[VM], tiers: Sequence[HostSet]) -> Attempt:
-        if not vms:
-            return Attempt((), ())
-        best = best_attempt(self.packer, vms, tiers[:1], self._steps)
-        for used in range(2, len(tiers) + 1):
-            if best.left:
-                wider = best_attempt(self.packer, vms, tiers[:used], self._steps)
-                best = wider if len(wider.left) < len(best.left) else best._replace(proven=wider.proven)
-        if best.left and len(tiers) > 1 and any(self.packer.candidates(vm, union(tiers[1:])) for vm in vms):
-            # Keeping off the spares must not cost a VM its place.
-            level = best_attempt(self.packer, vms, [union(tiers)], self._steps)
-            best = level if len(level.left) < len(best.left) else best
-        return best
-
-    def _by_priority(self, vms: Sequence[VM], tiers: Sequence[HostSet]) -> Attempt:
+    def _by_priority(self, vms: Sequence[VM], room: HostSet) -> Attempt:
         """Only where some VM must stay down does the order matter."""
         mark = self.packer.mark()
         moves: list[tuple[VM, int]] = []
         left: list[VM] = []
         for priority in sorted({vm.priority for vm in vms}, reverse=True):
-            attempt = self._attempt([vm for vm in vms if vm.priority == priority], tiers)
-            self._place(attempt.moves)
+            own = [(vm, 0) for vm in vms if vm.priority == priority]
+            attempt, _ = most_that_fit(self.packer, own, room, self._steps)
+            self.packer.place_all(attempt.moves)
             moves += attempt.moves
             left += attempt.left
         self.packer.undo(mark)
         return Attempt(moves, left)
 
-    def _completed(self, moves: Moves, plentiful: Sequence[VM], running: HostSet) -> Moves:
-        mark = self._place(moves)
-        rest = best_attempt(self.packer, plentiful, [running], 0)
-        self.packer.undo(mark)
-        assert not rest.left
-        return [*moves, *rest.moves]
+    def _best_places(self, vms: Sequence[VM], tiers: Sequence[HostSet]) -> Moves | None:
+        """In as few of the tiers as will take them all."""
+        vms, usable = largest_first(vms), self._candidates(vms, union(tiers))
+        tiers = [tier for tier in tiers if tier & usable]
+        attempts = (best_attempt(self.packer, vms, tiers[: last + 1], self._steps) for last in range(len(tiers)))
+        return next((attempt.moves for attempt in attempts if not attempt.left), None)
 
-    def _place(self, moves: Moves) -> int:
-        mark = self.packer.mark()
-        for vm, target in moves:
-            self.packer.place(vm, target)
-        return mark
+    def _completed(self, moves: Moves, plentiful: Sequence[VM], tiers: Sequence[HostSet]) -> Moves:
+        mark = self.packer.place_all(moves)
+        rest = self._best_places(plentiful, tiers) or ()
+        self.packer.undo(mark)
+        assert len(rest) == len(plentiful)
+        return [*moves, *rest]
 
     def _in_words(self, host: int, found: Assessment) -> Outlook:
-        links, unplaced = self._links, {}
-        if found.left:
-            room = self.room_for(host)
-            unplaced = self._lacks([vm for vm in found.left if not self.packer.candidates(vm, room)], room)
-            if crowded_out := [vm for vm in found.left if vm.id not in unplaced]:
-                mark = self._place(found.scarce)
-                unplaced |= self._lacks(crowded_out, room, " once the other VMs are placed")
-                self.packer.undo(mark)
-                unplaced = {vm.id: unplaced[vm.id] for vm in found.left}
-        unplaced |= {vm_id: _why_stuck(obstacle) for vm_id, obstacle in found.stuck.items()}
-        unchecked = {vm.id: _why_unchecked(links, vm) for vm in found.unchecked}
-        placements = {vm.id: links.index.names[target] for vm, target in found.moves}
-        return Outlook(placements, unplaced, unchecked, found.proven or bool(found.stuck))
-
-    def _lacks(self, vms: Sequence[VM], room: HostSet, when: str = "") -> dict[str, str]:
-        roomiest: dict[HostSet, int] = {}
-        return {vm.id: self._lack(vm, room, when, roomiest) for vm in vms}
-
-    def _lack(self, vm: VM, room: HostSet, when: str, roomiest: dict[HostSet, int]) -> str:
-        assert vm.kind is not None
-        packer, needs = self.packer, vm.kind.flavor.needs
-        if not (accepting := self._links.answers.accepted[vm.kind] & room):
-            return self._behind_a_boundary(vm, vm.kind) or "no other available host accepts it"
-        if when and packer.candidates(vm, room):
-            group = named_group(self._links.fleet, vm.group or "")
-            return f"its server group {group} is at its limit on each host that has room"
-        but_memory = {resource: amount for resource, amount in needs.items() if resource != "memory"}
-        hosts = packer.with_room(but_memory, accepting) or accepting
-        if (closest := roomiest.get(hosts)) is None:
-            closest = roomiest[hosts] = packer.by_memory(hosts)
-        lacking = {r: amount - free for r, amount in needs.items() if amount > (free := packer.free(closest, r))}
-        wanted = listed([format_amount(resource, needs[resource]) for resource in lacking])
-        missing = listed([format_amount(resource, amount) for resource, amount in lacking.items()])
-        name = self._links.index.names[closest]
-        return f"it needs {wanted}, and the host with the most room, {name}, lacks {missing}{when}"
-
-    def _behind_a_boundary(self, vm: VM, kind: Kind) -> str | None:
-        """Names a host that would do, but for the cell, the storage, the architecture or the like."""
-        links, source = self._links, self._links.index.position[vm.host]
-        near = (self.running | self._draining | self._ready) & links.zones[links.hosts[source].zone] & ~(1 << source)
-        if barred := near & links.answers.accepted[kind] & ~self.packer.reach(source):
-            other = first(barred)
-            objections = links.boundaries.objections(source, other)
-        elif (storage := storage_needs(vm)) and (near := near & self.packer.reach(source)):
-            plain = replace(kind, implied_traits=tuple(own for own in kind.implied_traits if own[0] not in storage))
-            suited = (i for i in members(near)[:_MOST_COMPARED] if not links.rules.objections(plain, links.hosts[i]))
-            other = next(suited, source)
-            shares = all((trait in links.hosts[other].traits) == wanted for trait, wanted in storage.items())
-            objections = [] if shares else ["does not reach the storage that holds its disks"]
-        else:
-            return None
-        if not objections:
-            return None
-        return f"no other available host can take it: {links.index.names[other]}, for example, {objections[0]}"
-
-
-def _why_stuck(obstacle: str) -> str:
-    if obstacle == Obstacle.LOCAL_DISKS:
-        return "its disks are on its host, and an evacuation would rebuild it with blank ones"
-    return f"Nova would not evacuate it ({obstacle})"
-
-
-def _why_unchecked(links: Links, vm: VM) -> str:
-    if vm.kind is None:
-        return "its details are unknown"
-    return UNCHECKED_NEEDS if vm.kind in links.answers.accepted else "the scheduler rejected the request for it"
+        return Wording(self._links, self.packer, self._open | self._ready).of(found, self.room_for(host))
 
 
 def in_turn(links: Links, down: HostSet) -> list[int]:
@@ -367,7 +269,7 @@ def neediest_first(links: Links, down: HostSet) -> list[int]:
 
 def _needs_of_down_hosts(links: Links) -> dict[int, tuple[int, ...]]:
     """It leaves out the empty hosts, so that the planner and the verdicts agree whichever of those are reserved."""
-    room = Room(links, Roles(taken=links.empty), Policy(), down_first=False)
+    room = Room(links, Roles(taken=links.empty), Policy(), Packer(links, Policy()))
     return {host: need_for_a_spare(links, host, room.assess(host)) for host in members(links.down)}
 
 

@@ -1,18 +1,19 @@
 """The best places for the VMs of one host, where room is so scarce that the choice matters.
 
-Two greedy tries come first. If both leave VMs over, simple sums often prove that they cannot all fit. Only otherwise
-are the combinations tried one by one, up to a number of steps.
+Where it matters only whether the VMs fit, `first_fit` mostly shows that with little work. If it leaves some over,
+only those and their rivals need `best_attempt`.
 
-Where it matters only whether the VMs fit, `first_fit` mostly shows that with far less work.
+That makes two greedy tries. If both leave VMs over, simple sums often prove that they cannot all fit. Only otherwise
+are the combinations tried one by one, up to a number of steps.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sparehost.fit.packer import Packer
+from sparehost.fit.packer import Packer, size_of
 from sparehost.model.fleet import VM, Resources
-from sparehost.model.hostset import HostSet, members, union
+from sparehost.model.hostset import HostSet, has, members, union
 from sparehost.model.vms import total_needs
 
 MOST_SEARCHED_VMS = 200
@@ -32,9 +33,47 @@ class Attempt(NamedTuple):
     """If any VM is left: no placement has them all."""
 
 
-def first_fit(packer: Packer, choices: Choices) -> Moves | None:
-    """Some place for each VM, if that is easy. To keep its own account is much quicker than to use the packer's."""
-    moves, unused = [], union([hosts for _, hosts in choices])
+def most_that_fit(packer: Packer, choices: Choices, room: HostSet, steps: int) -> tuple[Attempt, HostSet]:
+    """Some place for as many VMs as can be, and the hosts that it took a search to share out.
+
+    A VM's choices may be fewer than all its hosts in the `room`, or none. Those are tried first.
+    """
+    ordered = sorted(choices, key=lambda choice: size_of(choice[0]), reverse=True)
+    ordered = [(vm, hosts & room or packer.candidates(vm, room)) for vm, hosts in ordered]
+    best, contested = first_fit(packer, [choice for choice in ordered if choice[1]]), 0
+    if best.left:
+        rivals, contested = _rivals(packer, best, room)
+        vms = [vm for vm, _ in ordered if vm.id in rivals]
+        if len(best.left) == len(packer.too_wide(vms, contested)):
+            best = best._replace(proven=True)
+        else:
+            other, kept = (
+                best_attempt(packer, vms, [contested], steps),
+                [m for m in best.moves if m[0].id not in rivals],
+            )
+            best = other._replace(moves=best.moves if len(best.left) < len(other.left) else [*kept, *other.moves])
+    if len(best.moves) == len(ordered):
+        return best, contested
+    placed, is_hopeless = {vm.id for vm, _ in best.moves}, not all(hosts for _, hosts in ordered)
+    return Attempt(best.moves, [vm for vm, _ in ordered if vm.id not in placed], best.proven or is_hopeless), contested
+
+
+def _rivals(packer: Packer, attempt: Attempt, room: HostSet) -> tuple[set[str], HostSet]:
+    """The VMs that are left, those in their way, and so on, with all their hosts. The others can stay as they are."""
+    placed: dict[int, list[VM]] = {}
+    for vm, host in attempt.moves:
+        placed.setdefault(host, []).append(vm)
+    rivals, hosts, found = set[str](), 0, attempt.left
+    while found:
+        rivals.update([vm.id for vm in found])
+        hosts |= union([packer.candidates(vm, room) for vm in found])
+        found = [vm for host in list(placed) if has(hosts, host) for vm in placed.pop(host)]
+    return rivals, hosts
+
+
+def first_fit(packer: Packer, choices: Choices) -> Attempt:
+    """The first place that it finds for each VM. To keep its own account is much quicker than to use the packer's."""
+    moves, left, unused = [], [], union([hosts for _, hosts in choices])
     taken: dict[int, Resources] = {}
     joined: set[tuple[str | None, int]] = set()
     for vm, hosts in sorted(choices, key=lambda choice: choice[1].bit_count()):
@@ -54,16 +93,17 @@ def first_fit(packer: Packer, choices: Choices) -> Moves | None:
             moves.append((vm, host))
             break
         else:
-            return None
-    return moves
+            left.append(vm)
+    return Attempt(moves, left, proven=not left)
 
 
 def best_attempt(packer: Packer, vms: Sequence[VM], tiers: Sequence[HostSet], steps: int) -> Attempt:
     """The VMs are placed in this order. The packer ends as it began."""
     # Spreading keeps the load even. Tight packing finds room where spreading leaves only small gaps.
     best = _greedy(packer, vms, tiers, tightest=False)
-    if not best.left or len(best.left) == len(packer.too_wide(vms, room := union(tiers))):
+    if not best.left:
         return best
+    room = union(tiers)
     choices = {vm: packer.candidates(vm, room) for vm in vms}
     choices = {vm: hosts for vm, hosts in choices.items() if hosts}
     homeless = [vm for vm in vms if vm not in choices]
@@ -78,7 +118,7 @@ def best_attempt(packer: Packer, vms: Sequence[VM], tiers: Sequence[HostSet], st
 def search(packer: Packer, choices: Mapping[VM, HostSet], find: Finder, steps: int) -> tuple[Moves | None, bool]:
     """A place for each VM among its `choices`. If none is found, also whether that proves that there is none."""
     narrowest = sorted(set(choices.values()), key=int.bit_count)
-    if any(_overflows(packer, choices, hosts) for hosts in {*narrowest[:_MOST_SUMS], union(narrowest)}):
+    if any(_overflows(packer, choices, hosts) for hosts in dict.fromkeys([union(narrowest), *narrowest[:_MOST_SUMS]])):
         return None, True
     if len(choices) > MOST_SEARCHED_VMS:
         return None, False

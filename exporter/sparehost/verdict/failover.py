@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sparehost.fit.recovery import Outlook
+from sparehost.fit.assessment import Outlook
 from sparehost.model.fleet import VM, Obstacle
 from sparehost.model.hostset import has
 from sparehost.model.names import listed_vms

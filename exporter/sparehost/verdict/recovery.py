@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from sparehost.fit.assessment import Outlook
 from sparehost.fit.claims import claimed_spares
 from sparehost.fit.links import Links
-from sparehost.fit.recovery import Outlook, Roles, Room
+from sparehost.fit.recovery import Roles, Room
 from sparehost.model.fleet import VM
 from sparehost.model.hostset import HostSet, first, has, members, set_of
 from sparehost.model.names import named_vms

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sparehost.fit.recovery import Outlook
+from sparehost.fit.assessment import Outlook
 from sparehost.model.fleet import Fleet
 from sparehost.model.hostset import has
 from sparehost.model.units import MIB

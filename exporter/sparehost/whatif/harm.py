@@ -98,4 +98,4 @@ class Trials:
         return unplaced
 
     def _room(self, links: Links, roles: Roles) -> Room:
-        return Room(links, roles, Policy(), down_first=False, packer=self._packer)
+        return Room(links, roles, Policy(), self._packer)

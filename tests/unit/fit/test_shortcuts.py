@@ -5,11 +5,13 @@ import random
 import pytest
 
 from sparehost.fit import search
+from sparehost.fit.drains import DrainPlanner
 from sparehost.fit.harm import Guard
 from sparehost.fit.packer import Packer
 from sparehost.fit.recovery import Roles, Room
 from sparehost.model.hostset import members
 from sparehost.model.policy import Policy
+from tests.benchmarks.shapes import shaped
 from tests.support.fleets import host, numbered, vm
 from tests.support.planning import judged, plan
 
@@ -65,6 +67,29 @@ def test_places_that_only_the_first_fit_finds_are_also_where_the_vms_go(monkeypa
     assert not room.assess(0).left and len(room.assess(0, whole=True).moves) == 4
 
 
+def test_a_vm_in_the_way_of_a_vm_in_the_way_is_moved():
+    """Each VM has two hosts with room for one, and the first that it finds leave none for the last."""
+    pairs = {"1": "ab", "2": "cd", "3": "bc", "4": "cd"}
+    traits = {name: [f"CUSTOM_{n}" for n, hosts in pairs.items() if name in hosts] for name in "abcd"}
+    hosts = [host(name, cpu=4, traits=own) for name, own in traits.items()] + [host("source")]
+    links = judged({"hosts": hosts, "vms": [vm("source", n, [f"CUSTOM_{n}"]) for n in pairs]}).links
+    room = Room(links, Roles(), Policy())
+    assert search.first_fit(room.packer, [(own, room.packer.candidates(own, 0b1111)) for own in links.own_vms(4)]).left
+    found = room.assess(4)
+    assert len(found.moves) == 4 and can_be_made(room.packer, found.moves)
+
+
+def test_rooms_share_their_assessments_only_while_they_lose_the_same_vms():
+    links = judged({"hosts": [host(name, cpu=8) for name in "ab"], "vms": [vm(name) for name in "ab"]}).links
+    found = Room(links, Roles(), Policy()).assess(0)
+    assert not found.left and Room(links, Roles(draining=0b10), Policy()).assess(0) is found
+    for roles in (Roles(taken=0b10), Roles(draining=0b10, enforced=True)):
+        assert Room(links, roles, Policy()).assess(0).left
+    room = Room(links, Roles(), Policy())
+    room.packer.occupy(1, {"cpu": 1})
+    assert room.assess(0).left and not Room(links, Roles(), Policy()).assess(0).left
+
+
 def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
     counted = sheltered = lost = 0
     for seed in range(100):
@@ -81,7 +106,7 @@ def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
             quick, whole = room.assess(source), room.assess(source, whole=True)
             assert (quick.lost, set(quick.left)) == (whole.lost, set(whole.left)), (seed, source)
             assert can_be_made(room.packer, quick.moves) and can_be_made(room.packer, whole.moves), (seed, source)
-            counted += not quick.contested
+            counted += not (quick.scarce or quick.contested)
             sheltered += quick == room.sheltered(source)
             lost += bool(quick.lost)
     assert min(counted, sheltered, lost) > 10
@@ -136,3 +161,26 @@ def test_the_drains_are_the_same_if_every_host_is_checked_after_each(seeds, monk
         assert (thorough["drains"], thorough["afterDrains"]) == (drains, report["afterDrains"]), seed
         harmful += any("use up" in (drain["obstacle"] or "") for drain in drains)
     assert harmful
+
+
+@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 30), marks=pytest.mark.long)], ids=["quick", "long"])
+def test_in_a_tight_cloud_the_places_that_were_mended_exist_and_no_host_is_worse_off(seeds, monkeypatch):
+    mend, tally, were_mended = Room.mended, DrainPlanner.tallies, []
+
+    def mended(room, *arguments):
+        found = mend(room, *arguments)
+        assert found is None or can_be_made(room.packer, found.scarce)
+        were_mended.append(found is not None)
+        return found
+
+    def tallies(planner):
+        links, before = planner._links, planner._room_before
+        for own in members(links.occupied & links.up & ~planner.emptied & ~planner.covered):
+            assert len(planner.room.assess(own).left) <= len(before.assess(own).left)
+        return tally(planner)
+
+    monkeypatch.setattr(Room, "mended", mended)
+    monkeypatch.setattr(DrainPlanner, "tallies", tallies)
+    for seed in seeds:
+        plan(shaped(300, "isolated-images", "full", "many-models", "many-kinds", "server-groups", seed=seed))
+    assert min(sum(were_mended), len(were_mended) - sum(were_mended)) > 10

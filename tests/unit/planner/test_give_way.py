@@ -1,3 +1,5 @@
+import pytest
+
 from sparehost.fit import drains as drain_planning
 from sparehost.model.plan import History
 from sparehost.planner import give_way
@@ -77,6 +79,17 @@ def test_a_second_spare_does_not_send_protected_vms_to_a_host_without_a_spare():
 
 
 def test_drains_that_there_was_no_time_to_check_do_not_count_as_fitting(monkeypatch):
-    monkeypatch.setattr(drain_planning, "MOST_ASSESSMENTS", 1)
+    monkeypatch.setattr(drain_planning, "MOST_CHECKS", 1)
     obstacles = [drain["obstacle"] for drain in plan(fleet(*SCARCE))["drains"]]
     assert sorted(obstacles, key=bool) == [None, drain_planning.UNCHECKED]
+
+
+@pytest.mark.parametrize("zone", ["az0", "az2"])
+def test_drains_that_wait_for_an_evacuation_leave_the_checks_to_other_zones(zone, monkeypatch):
+    monkeypatch.setattr(drain_planning, "MOST_CHECKS", 1)
+    document = fleet(*SCARCE)
+    # These would come first, because they have less memory to move.
+    document["hosts"] += [host(name, "100Gi", zone=zone) for name in "mn"]
+    document["hosts"] += [host("lone", "300Gi", zone=zone), host("down", "400Gi", zone=zone, state="down")]
+    document["vms"] += [vm(name, memory_mb=1024) for name in ("m", "n", "lone", "down")]
+    assert [drain["waitsFor"] for drain in plan(document)["drains"] if drain["fits"]] == [None]
