@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from sparehost.backends.kubernetes.reservations import resource_name
 from sparehost.backends.kubernetes.workloads import ZONE_LABEL
 from sparehost.fit.boundaries import LEASE_KEY_PREFIX, SEGMENT_PREFIX, is_lease
-from sparehost.fit.rules import satisfies
+from sparehost.fit.operators import satisfies
 from sparehost.model.customers import CUSTOMER_TRAIT
 from sparehost.model.fleet import RACK_LABEL
 from sparehost.model.nova_config import ASSUMED, KNOWN_FILTERS, NovaConfig

@@ -7,9 +7,8 @@ The rules are the same for every inventory. But a fleet file or a cluster may le
 capability. A need for one that no host shows is then a caveat, where in a fleet from Nova it is a refusal.
 """
 
-import operator
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from msgspec import Struct
 
 from sparehost.fit.boundaries import SEGMENT_PREFIX, architectures_of, hypervisor_family
 from sparehost.fit.hardware_needs import UNCHECKED_SPECS
+from sparehost.fit.operators import satisfies
 from sparehost.model.fleet import Aggregate, Flavor, Fleet, Host, Kind, Pairs, Resources, is_true
 from sparehost.model.nova_config import ASSUMED, KNOWN_FILTERS
 from sparehost.model.request import amounts_of, canonical_architecture, deciding_properties, request_of, scheduled_pairs
@@ -35,14 +35,6 @@ _CHANGING_CAPABILITY = re.compile(r"free_(ram|disk)_mb|num_\w+|\w+_used|\w+_allo
 _UNCHECKED_PROPERTIES = ("img_hv_requested_version", "hw_maxphysaddr_bits")
 _CELL_COUNT = re.compile(r"[0-9]{1,4}")
 _VERSIONED_MACHINE = re.compile(r".+-(rhel)?[0-9]+[.][0-9.]+")
-_COMPARISONS = {"==": operator.eq, "!=": operator.ne, ">=": operator.ge, "<=": operator.le}
-_NUMERIC: dict[str, Callable[[float, float], bool]] = {**_COMPARISONS, "=": operator.ge}
-_TEXTUAL: dict[str, Callable[[str, str], bool]] = {
-    **{f"s{symbol}": compare for symbol, compare in _COMPARISONS.items()},
-    "s<": operator.lt,
-    "s>": operator.gt,
-    "<in>": operator.contains,
-}
 
 
 class TraitDemands(Struct, frozen=True, kw_only=True):
@@ -374,23 +366,6 @@ def metadata_of(aggregates: tuple[Aggregate, ...]) -> Pairs:
         for key, values in aggregate.metadata
         for value in values.split(",")
     )
-
-
-def satisfies(value: str, requirement: str) -> bool:
-    """Applies Nova's operators in extra specs, such as `>= 4` and `<or> ssd <or> nvme`."""
-    symbol, *operands = requirement.split() or [""]
-    if symbol == "<or>":
-        return value in operands[::2]
-    if symbol == "<all-in>":
-        return bool(operands) and all(operand in value for operand in operands)
-    if symbol in _TEXTUAL:
-        return bool(operands) and _TEXTUAL[symbol](value, operands[0])
-    if symbol in _NUMERIC:
-        try:
-            return bool(operands) and _NUMERIC[symbol](float(value), float(operands[0]))
-        except ValueError:
-            return False
-    return value == requirement
 
 
 def _tenants(aggregates: Collection[Aggregate]) -> frozenset[str]:

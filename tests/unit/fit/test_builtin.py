@@ -3,7 +3,8 @@ import random
 import pytest
 
 from sparehost.fit.builtin import answer_by_rules
-from sparehost.fit.rules import Rules, satisfies
+from sparehost.fit.operators import satisfies
+from sparehost.fit.rules import Rules
 from sparehost.model.hostset import has
 from sparehost.model.nova_config import AGGREGATE_FILTERS, DEFAULT_FILTERS
 from tests.support.fleets import as_fleet, host, numbered, vm

@@ -155,6 +155,7 @@ def test_the_drains_are_the_same_if_every_host_is_checked_after_each(seeds, monk
         drains = report["drains"]
         with monkeypatch.context() as patch:
             patch.setattr(Guard, "_due_before", lambda *_: range(39))
+            patch.setattr(Room, "mended", lambda *_: None)
             patch.setattr(Guard, "sheltered", lambda *_: {})
             patch.setattr(Guard, "recovering_fully", 0)
             thorough = plan(document, **policy)

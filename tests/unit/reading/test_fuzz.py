@@ -21,7 +21,7 @@ from sparehost.config.settings import OPTIONS, Settings
 from sparehost.control.state import ControllerState
 from sparehost.errors import InputError
 from sparehost.fit.builtin import BuiltinScheduler
-from sparehost.fit.rules import satisfies
+from sparehost.fit.operators import satisfies
 from sparehost.model.units import format_amount, format_duration, parse_duration, parse_quantity, parse_ratio
 from sparehost.reading.documents import parse_json
 from tests.support.commands import command
