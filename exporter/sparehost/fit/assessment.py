@@ -32,9 +32,10 @@ class Assessment(NamedTuple):
     unchecked: Sequence[VM]
     proven: bool
     contested: HostSet
-    """If one of these hosts loses room, it takes a new assessment to know the effect."""
     margin: int
-    """The same if more other hosts lose room than this. Until then it is enough that the `scarce` VMs have places."""
+    """Nothing gets worse unless one of the `contested` hosts loses room, or more others than this."""
+    tight: HostSet = 0
+    """Some of the `contested` hosts. If another of those loses room, any new places for its VMs will do."""
 
     @property
     def lost(self) -> int:

@@ -18,7 +18,7 @@ from sparehost.fit.harm import Guard
 from sparehost.fit.links import Links
 from sparehost.fit.packer import largest_first
 from sparehost.fit.recovery import Roles, Room
-from sparehost.fit.search import Moves, search
+from sparehost.fit.search import Moves, search, targets_of
 from sparehost.model.fleet import VM, VMState
 from sparehost.model.hostset import HostSet, first, has, members, set_of, union
 from sparehost.model.names import named_group, named_vm
@@ -188,8 +188,8 @@ class DrainPlanner:
                 break
             if (victim := self._commit(spare, covered, placement.moves, mark)) is None:
                 return placement
-            needed = set_of([victim, *(target for _, target in self.room.assess(victim).scarce)])
-            if retry and not needed & _targets(placement.moves):
+            needed = 1 << victim | targets_of(self.room.assess(victim).scarce)
+            if retry and not needed & targets_of(placement.moves):
                 break
             shunned |= needed
         if victim is None:
@@ -348,7 +348,7 @@ class DrainPlanner:
     def _commit(self, spare: int, covered: HostSet, moves: Moves, mark: int) -> int | None:
         """The packer has had these moves since the mark. If a host would be worse off, undo them and return that."""
         together, alone = self._guards_of(spare)
-        after, targets = self.room.after_drain(spare, moves), _targets(moves)
+        after, targets = self.room.after_drain(spare, moves), targets_of(moves)
         safe, assessed = covered & ~self._links.overcrowded | 1 << spare, dict[int, Assessment]()
         sheltered = together.sheltered(after, self._links.into[spare] & ~safe)
         victim = together.victim(after, together.at_stake(after, targets, safe | set_of(sheltered)), assessed)
@@ -369,7 +369,7 @@ class DrainPlanner:
         links, before = self._links, self._room_before
         is_first = not self.emptied & links.cell_of(links.hosts[spare])
         own = [(vm, host) for vm, host in moves if vm.host == links.index.names[spare]]
-        if is_first or not (at_stake := guard.at_stake(after, _targets(own), safe)).hosts:
+        if is_first or not (at_stake := guard.at_stake(after, targets_of(own), safe)).hosts:
             return None
         mark = before.packer.place_all(move for move in own if move[0].id not in links.bound_for)
         victim = guard.victim(before.after_drain(spare, own), at_stake, {})
@@ -384,7 +384,3 @@ class DrainPlanner:
             exposed = cell & (links.occupied | links.empty) & ~links.down & ~safe
             self._guards[cell] = Guard(self._room_before, exposed), Guard(self._room_before, exposed)
         return self._guards[cell]
-
-
-def _targets(moves: Moves) -> HostSet:
-    return set_of({target for _, target in moves})

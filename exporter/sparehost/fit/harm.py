@@ -4,7 +4,7 @@ A drain uses up room that a failed host may need, and gives back an empty spare 
 Only the hosts without a ready spare can be hurt. To assess them all after each drain would be too slow. So each keeps
 the places that were found for its VMs, and only those places that the drain touches are sought again.
 
-A host is assessed anew if that fails, if it gets VMs, if a host that it contests gets some, or once the drains have
+A host is assessed anew if that fails, if it gets VMs, if one of its `tight` hosts gets some, or once the drains have
 touched more hosts than its margin allows. A host that still has room for all the VMs of any other does not count.
 """
 
@@ -50,7 +50,7 @@ class Guard:
         self._exposed = exposed
         self._unassessed = exposed
         self._found: dict[int, Assessment] = {}
-        self._watched: dict[int, HostSet] = {}
+        self._contested: dict[int, HostSet] = {}
         self._touched = 0
         self._due: dict[int, int] = {}
         """How large `_touched` may grow before each host is assessed again."""
@@ -73,7 +73,7 @@ class Guard:
             self._weigh(self._before.needs_of(host))
         self._unassessed &= ~exposed
         anew = set_of(self._due_before(self._touched + self._cost(after, targets))) | targets
-        hosts = members((set_of([host for host, own in self._watched.items() if own & targets]) | anew) & exposed)
+        hosts = members((set_of([host for host, own in self._contested.items() if own & targets]) | anew) & exposed)
         # What hurt a host once often does so again, and then the others need no assessment.
         return Stakes(sorted(hosts, key=self._last_victim.__ne__), targets, anew)
 
@@ -84,7 +84,7 @@ class Guard:
         for host in stakes.hosts:
             earlier = self._found[host]
             self.checks += 1
-            may_hold = host not in anew and not earlier.contested & stakes.targets
+            may_hold = host not in anew and not earlier.tight & stakes.targets
             if may_hold and (found := after.mended(host, earlier, changed)):
                 assessed[host] = found._replace(margin=self._due[host] - touched)
                 continue
@@ -97,7 +97,7 @@ class Guard:
 
     def accept(self, after: Room, targets: HostSet, safe: HostSet, assessed: Mapping[int, Assessment]) -> None:
         for host in members(self._exposed & safe):
-            self._watched.pop(host, None)
+            self._contested.pop(host, None)
         self._exposed &= ~safe
         self._unassessed = 0
         self._touched += self._cost(after, targets)
@@ -135,14 +135,14 @@ class Guard:
 
     def _note(self, host: int, found: Assessment) -> None:
         self._found[host] = found
-        if watched := found.contested | set_of([target for _, target in found.scarce]):
-            self._watched[host] = watched
+        if found.contested:
+            self._contested[host] = found.contested
         else:
-            self._watched.pop(host, None)
+            self._contested.pop(host, None)
         if (due := self._touched + found.margin) != self._due.get(host):
             self._due[host] = due
             heapq.heappush(self._queue, (due, host))
 
 
 def _further_checks(found: Assessment) -> int:
-    return (len(found.scarce) + len(found.left)) // (SEARCHED_PER_CHECK if found.contested else PLACED_PER_CHECK)
+    return (len(found.scarce) + len(found.left)) // (SEARCHED_PER_CHECK if found.tight else PLACED_PER_CHECK)

@@ -44,7 +44,6 @@ class Bulks:
     def __init__(self, links: Links) -> None:
         self._links = links
         self._particular = needing_more_than_sums(links.answers.accepted)
-        self.any_particular = bool(self._particular)
         self._has_limits = any(group.limit for group in links.fleet.groups.values())
         self._bulks: dict[int, Bulk | None] = {}
 

@@ -16,9 +16,9 @@ from sparehost.fit.assessment import Assessment, Outlook, Wording
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer, largest_first
 from sparehost.fit.plenty import Bulk, Bulks, Plenty
-from sparehost.fit.search import Attempt, Moves, best_attempt, first_fit, most_that_fit
+from sparehost.fit.search import Attempt, Moves, best_attempt, first_fit, most_that_fit, targets_of
 from sparehost.model.fleet import VM, Resources
-from sparehost.model.hostset import HostSet, first, has, members, set_of, union
+from sparehost.model.hostset import HostSet, first, has, members, union
 from sparehost.model.policy import Policy
 from sparehost.model.vms import never_evacuated, total_needs
 
@@ -64,13 +64,13 @@ class Room:
         self.down: dict[int, Outlook] = {}
         """For each host that is down with VMs."""
         self.down_assessments: dict[int, Assessment] = {}
-        self._untouched, self._known = -1, dict[int, Assessment]()
+        self._untouched, self._known = -1, dict[int | tuple[int, HostSet], Assessment]()
         if packer is None:
             self._make_room_for_down_hosts(spares)
             # The drains and the verdicts mostly start from rooms that lose the same VMs.
             taken = [found.moves for found in self.down_assessments.values()]
-            tiers = self._open, self._draining if self._bulks.any_particular else 0, self._ready
-            self._untouched, self._known = self.packer.mark(), links.remember((Room, tiers, self._claims, taken), dict)
+            self._known = links.remember((Room, self._open, self._ready, self._claims, taken), dict)
+            self._untouched = self.packer.mark()
 
     def _make_room_for_down_hosts(self, spares: Roles) -> None:
         links = self._links
@@ -97,17 +97,24 @@ class Room:
         return self.down[host] if host in self.down else self._in_words(host, self.assess(host, spare, whole=whole))
 
     def assess(self, host: int, spare: int | None = None, *, whole: bool = False) -> Assessment:
-        if spare is not None or whole or self.packer.mark() != self._untouched:
+        if spare is not None or whole or self.arrivals or self.packer.mark() != self._untouched:
             return self._assess(host, spare, whole=whole)
-        return self._known.get(host) or self._known.setdefault(host, self._assess(host, None, whole=False))
+        if not (found := self._known.get(host) or self._known.get((host, self._draining))):
+            found, vms = self._assess(host, None, whole=False), self.vms_on(host)
+            # These take their best places, which depend on the spares that are draining.
+            by_tiers = self._bulks.particular(vms) or (found.tight and _differ_in_priority(vms))
+            self._known[(host, self._draining) if by_tiers else host] = found
+        return found
 
     def mended(self, host: int, earlier: Assessment, changed: Set[int]) -> Assessment | None:
         """The same outcome after the `changed` hosts have lost room, if the VMs that went there easily find places."""
         kept = [move for move in earlier.scarce if move[1] not in changed]
-        room = self.room_for(host) & ~set_of([target for _, target in kept])
+        room = self.room_for(host) & ~targets_of(kept)
         choices = [(vm, self.packer.candidates(vm, room)) for vm, target in earlier.scarce if target in changed]
         moves, left, _ = first_fit(self.packer, choices)
-        return None if left else earlier._replace(moves=(), scarce=[*kept, *moves])
+        moves = [*kept, *moves]
+        contested = earlier.tight | targets_of(moves)
+        return None if left else earlier._replace(moves=moves, scarce=moves, contested=contested)
 
     def _assess(self, host: int, spare: int | None, *, whole: bool) -> Assessment:
         if spare is None and not whole and (bulk := self._bulk(host)):
@@ -141,24 +148,24 @@ class Room:
         if spare is not None and vms:
             # The spare takes only some members of a server group, and which ones matters.
             scarce, plentiful, tiers = [(vm, 0) for vm in vms], (), [1 << spare, *tiers]
-        attempt, contested = most_that_fit(self.packer, scarce, room := union(tiers), self._steps)
-        if attempt.left and len({vm.priority for vm in vms}) > 1:
-            plentiful, attempt = (), self._by_priority(vms, room)._replace(proven=attempt.proven)
-            contested = self._candidates(vms, room)
+        attempt, tight = most_that_fit(self.packer, scarce, room := union(tiers), self._steps)
+        if attempt.left and _differ_in_priority(vms):
+            plentiful, attempt = (), self._by_priority(vms, tiers)._replace(proven=attempt.proven)
+            tight = self._candidates(vms, room)
+        placed = moves = attempt.moves
         if whole or particular or spare is not None:
-            best = self._best_places([vm for vm, _ in attempt.moves], tiers)
-            attempt = attempt._replace(moves=best or attempt.moves)
-        moves = attempt.moves
-        if whole or (particular and self._empty & tiers[0]):
-            moves = self._completed(moves, plentiful, tiers)
+            placed = moves = self._best_places([vm for vm, _ in placed], tiers) or placed
+        if plentiful and (whole or (particular and self._empty & tiers[0])):
+            moves = self._completed(placed, plentiful, tiers)
+            placed = moves[: len(placed)]
         if particular:
             twins = self._empty & links.boundaries.twins(host)
             sure = {vm.id for vm, to in moves if to == spare or has(twins, to)}
             unchecked += [vm for vm in particular if vm.id not in sure and vm not in attempt.left]
             # Any change may decide whether these VMs still go to an empty host.
-            contested |= reach if sure else 0
-        moves = [*settled, *moves]
-        return Assessment(moves, attempt.moves, attempt.left, stuck, unchecked, attempt.proven, contested, margin)
+            tight |= reach if sure else 0
+        moves, contested = [*settled, *moves], tight | targets_of(placed)
+        return Assessment(moves, placed, attempt.left, stuck, unchecked, attempt.proven, contested, margin, tight)
 
     def sheltered(self, host: int) -> Assessment | None:
         """If one ready spare could take all its VMs, the room on running hosts does not matter."""
@@ -172,7 +179,7 @@ class Room:
         # A VM that was placed there meanwhile may be of the same server group, so all memory must be free.
         if not self.packer.has_room(spare, wanted | {"memory": links.hosts[spare].room("memory")}):
             return None
-        return Assessment((), (), (), {}, (), True, 1 << spare, len(links.hosts))
+        return Assessment((), (), (), {}, (), True, 1 << spare, len(links.hosts), 1 << spare)
 
     def _bulk(self, host: int) -> Bulk | None:
         bulk = None if has(self._links.down, host) else self._bulks.on_host(host, self.packer)
@@ -200,7 +207,7 @@ class Room:
         after.arrivals = {**self.arrivals, spare: ()}
         for vm, target in moves:
             after.arrivals[target] = (*after.arrivals.get(target, ()), vm)
-        after._empty = (self._empty | bit) & ~set_of([target for _, target in moves])
+        after._empty = (self._empty | bit) & ~targets_of(moves)
         after.running, after._draining = self.running & ~bit, self._draining & ~bit
         after._ready = 0 if self._enforced else self._ready | bit
         after._plenty = {}
@@ -218,16 +225,18 @@ class Room:
     def _candidates(self, vms: Sequence[VM], hosts: HostSet) -> HostSet:
         return union(self.packer.candidates(vm, hosts) for vm in vms)
 
-    def _by_priority(self, vms: Sequence[VM], room: HostSet) -> Attempt:
+    def _by_priority(self, vms: Sequence[VM], tiers: Sequence[HostSet]) -> Attempt:
         """Only where some VM must stay down does the order matter."""
         mark = self.packer.mark()
         moves: list[tuple[VM, int]] = []
         left: list[VM] = []
         for priority in sorted({vm.priority for vm in vms}, reverse=True):
             own = [(vm, 0) for vm in vms if vm.priority == priority]
-            attempt, _ = most_that_fit(self.packer, own, room, self._steps)
-            self.packer.place_all(attempt.moves)
-            moves += attempt.moves
+            attempt, _ = most_that_fit(self.packer, own, union(tiers), self._steps)
+            # The first places that these find would leave less to the lower ones.
+            placed = self._best_places([vm for vm, _ in attempt.moves], tiers) or attempt.moves
+            self.packer.place_all(placed)
+            moves += placed
             left += attempt.left
         self.packer.undo(mark)
         return Attempt(moves, left)
@@ -240,10 +249,16 @@ class Room:
         return next((attempt.moves for attempt in attempts if not attempt.left), None)
 
     def _completed(self, moves: Moves, plentiful: Sequence[VM], tiers: Sequence[HostSet]) -> Moves:
+        """The VMs of the `moves` stay first."""
         mark = self.packer.place_all(moves)
-        rest = self._best_places(plentiful, tiers) or ()
+        rest = self._best_places(plentiful, tiers)
         self.packer.undo(mark)
-        assert len(rest) == len(plentiful)
+        assert rest
+        # A scarce VM may have taken the only running host of one that the draining spares make plentiful.
+        vms = [vm for vm, _ in (*moves, *rest)]
+        if moves and targets_of(rest) & ~tiers[0] and (together := self._best_places(vms, tiers[:1])):
+            hosts = {vm.id: host for vm, host in together}
+            return [(vm, hosts[vm.id]) for vm in vms]
         return [*moves, *rest]
 
     def _in_words(self, host: int, found: Assessment) -> Outlook:
@@ -253,6 +268,10 @@ class Room:
 def in_turn(links: Links, down: HostSet) -> list[int]:
     """The order in which down hosts take their room: by the highest priority of a VM, and then the busiest first."""
     return sorted(links.busiest_first(down), key=lambda host: -_top_priority(links.vms_to_protect(host)))
+
+
+def _differ_in_priority(vms: Sequence[VM]) -> bool:
+    return len({vm.priority for vm in vms}) > 1
 
 
 def _top_priority(vms: Sequence[VM]) -> int:

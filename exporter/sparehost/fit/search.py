@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sparehost.fit.packer import Packer, size_of
 from sparehost.model.fleet import VM, Resources
-from sparehost.model.hostset import HostSet, has, members, union
+from sparehost.model.hostset import HostSet, has, members, set_of, union
 from sparehost.model.vms import total_needs
 
 MOST_SEARCHED_VMS = 200
@@ -31,6 +31,10 @@ class Attempt(NamedTuple):
     left: Sequence[VM]
     proven: bool = True
     """If any VM is left: no placement has them all."""
+
+
+def targets_of(moves: Moves) -> HostSet:
+    return set_of({target for _, target in moves})
 
 
 def most_that_fit(packer: Packer, choices: Choices, room: HostSet, steps: int) -> tuple[Attempt, HostSet]:

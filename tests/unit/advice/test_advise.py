@@ -3,10 +3,13 @@
 import pytest
 
 from sparehost.advice.advise import Wish, advise
+from sparehost.advice.scene import Ground, Scene
 from sparehost.errors import InputError
+from sparehost.model.plan import History
+from sparehost.model.policy import Policy
 from tests.support.advice_oracle import Cloud, actions_of, followed
 from tests.support.fleets import host, reserved, simple, vm, with_state, with_vms
-from tests.support.planning import as_json
+from tests.support.planning import as_json, judged
 
 NO_SPARES = {"ratio": "0", "minimum": 0}
 
@@ -207,3 +210,12 @@ def test_a_frozen_zone_gets_no_advice():
     advice = Cloud(document).advice()
     assert not advice["actions"]
     assert "frozen" in advice["unfixed"][0]["reason"]
+
+
+def test_no_migration_takes_the_only_place_of_another_hosts_vm():
+    today = judged(fleet(a=(64, 60), b=(80, 16), c=(64, 8, 8), d=(64, 8)), observing=True)
+    links = today.links
+    ground = Ground(next(iter(links.cells)), Policy(), History(), today.context, frozenset(), lambda: True)
+    scene = Scene(ground, links, ())
+    small, b, d = links.own_vms(2)[0], 1, 3
+    assert scene.unplaced == 0 and scene.migrated(small, b) is None and scene.migrated(small, d)

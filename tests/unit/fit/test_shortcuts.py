@@ -86,8 +86,20 @@ def test_rooms_share_their_assessments_only_while_they_lose_the_same_vms():
     for roles in (Roles(taken=0b10), Roles(draining=0b10, enforced=True)):
         assert Room(links, roles, Policy()).assess(0).left
     room = Room(links, Roles(), Policy())
+    room.arrivals = {0: links.own_vms(1)}
+    assert room.assess(0).left
+    room = Room(links, Roles(), Policy())
     room.packer.occupy(1, {"cpu": 1})
     assert room.assess(0).left and not Room(links, Roles(), Policy()).assess(0).left
+
+
+def test_a_vm_that_the_draining_spares_make_plentiful_still_keeps_off_them():
+    hosts = [host("a", state="down"), host("b", "32Gi", 16), host("c", "16Gi", 16)]
+    hosts += [host(name, "32Gi", 4) for name in "defg"]
+    links = judged(
+        {"hosts": hosts, "vms": [vm("a", "-wide", cpus=8), vm("a", "-big", cpus=1, memory_mb=32 << 10)]}
+    ).links
+    assert Room(links, Roles(draining=0b1111000), Policy()).down[0].placements == {"vm-a-big": "b", "vm-a-wide": "c"}
 
 
 def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
@@ -106,7 +118,8 @@ def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
             quick, whole = room.assess(source), room.assess(source, whole=True)
             assert (quick.lost, set(quick.left)) == (whole.lost, set(whole.left)), (seed, source)
             assert can_be_made(room.packer, quick.moves) and can_be_made(room.packer, whole.moves), (seed, source)
-            counted += not (quick.scarce or quick.contested)
+            assert not search.targets_of(quick.scarce) & ~quick.contested, (seed, source)
+            counted += not quick.contested
             sheltered += quick == room.sheltered(source)
             lost += bool(quick.lost)
     assert min(counted, sheltered, lost) > 10

@@ -11,6 +11,7 @@ from sparehost.model.policy import DomainRule, Policy, PoolRule
 from sparehost.verdict.hosts import JudgeContext
 from sparehost.verdict.judge import evaluate
 from sparehost.whatif.failures import NOT_ASKED, ROUTING, Simulator
+from sparehost.whatif.harm import Trials
 from sparehost.whatif.sizing import size_up
 from sparehost.whatif.worst import worst_cases
 from tests.support.fleets import as_fleet, host, numbered, reserved, simple, vm, with_state, with_vms
@@ -204,3 +205,9 @@ def test_a_cost_counts_the_drains_that_wait_their_turn_and_those_without_room():
     full = {"hosts": [host(name, "12Gi") for name in "abce"], "vms": [vm(name) for name in "abc"]}
     cost = size_up(judged(full), (), None, 2).proposed
     assert (cost.spares, cost.blocked_drains, cost.tolerates_after_drains) == (2, 1, 1)
+
+
+def test_two_failed_hosts_do_not_both_count_on_the_only_gap():
+    hosts = [host(name, "128Gi" if name == "c" else "64Gi") for name in "abcde"]
+    today = judged({"hosts": hosts, "vms": [vm(name, memory_mb=60 << 10) for name in "abcde"]}, observing=True)
+    assert Trials(Simulator(today)).added_harm(0b11).unplaced_vms == 1
