@@ -16,7 +16,7 @@ from sparehost.fit.assessment import Assessment, Outlook, Wording
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer, largest_first
 from sparehost.fit.plenty import Bulk, Bulks, Plenty
-from sparehost.fit.search import Attempt, Moves, best_attempt, first_fit, most_that_fit, targets_of
+from sparehost.fit.search import Attempt, Moves, best_attempt, first_fit, most_that_fit, places_beside, targets_of
 from sparehost.model.fleet import VM, Resources
 from sparehost.model.hostset import HostSet, first, has, members, union
 from sparehost.model.policy import Policy
@@ -154,7 +154,10 @@ class Room:
             tight = self._candidates(vms, room)
         placed = moves = attempt.moves
         if whole or particular or spare is not None:
-            placed = moves = self._best_places([vm for vm, _ in placed], tiers) or placed
+            best = self._best_places([vm for vm, _ in placed], tiers)
+            # The verdict must name the same VMs as left, so none of them may have a place.
+            if best and not (attempt.left and places_beside(self.packer, best, attempt.left, room)):
+                placed = moves = best
         if plentiful and (whole or (particular and self._empty & tiers[0])):
             moves = self._completed(placed, plentiful, tiers)
             placed = moves[: len(placed)]

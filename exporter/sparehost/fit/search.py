@@ -51,15 +51,24 @@ def most_that_fit(packer: Packer, choices: Choices, room: HostSet, steps: int) -
         if len(best.left) == len(packer.too_wide(vms, contested)):
             best = best._replace(proven=True)
         else:
-            other, kept = (
-                best_attempt(packer, vms, [contested], steps),
-                [m for m in best.moves if m[0].id not in rivals],
-            )
-            best = other._replace(moves=best.moves if len(best.left) < len(other.left) else [*kept, *other.moves])
+            other = best_attempt(packer, vms, [contested], steps)
+            if len(best.left) < len(other.left):
+                moves = [*best.moves, *places_beside(packer, best.moves, best.left, contested)]
+            else:
+                moves = [*(move for move in best.moves if move[0].id not in rivals), *other.moves]
+            best = other._replace(moves=moves)
     if len(best.moves) == len(ordered):
         return best, contested
     placed, is_hopeless = {vm.id for vm, _ in best.moves}, not all(hosts for _, hosts in ordered)
     return Attempt(best.moves, [vm for vm, _ in ordered if vm.id not in placed], best.proven or is_hopeless), contested
+
+
+def places_beside(packer: Packer, moves: Moves, vms: Sequence[VM], room: HostSet) -> Moves:
+    """For those of the VMs that still find one after the moves."""
+    mark = packer.place_all(moves)
+    found = _greedy(packer, vms, [room], tightest=True)
+    packer.undo(mark)
+    return found.moves
 
 
 def _rivals(packer: Packer, attempt: Attempt, room: HostSet) -> tuple[set[str], HostSet]:

@@ -102,6 +102,23 @@ def test_a_vm_that_the_draining_spares_make_plentiful_still_keeps_off_them():
     assert Room(links, Roles(draining=0b1111000), Policy()).down[0].placements == {"vm-a-big": "b", "vm-a-wide": "c"}
 
 
+def test_no_vm_is_left_while_a_place_for_it_remains():
+    short = 0
+    for seed in range(300):
+        rng = random.Random(seed)
+        hosts = [host(name, f"{rng.choice((16, 24, 32, 48))}Gi", rng.choice((4, 8, 12))) for name in "bcdefg"]
+        sizes = [(rng.choice((4, 8, 12, 16, 24, 32)), rng.choice((1, 2, 4, 8))) for _ in range(rng.randint(6, 14))]
+        vms = [vm("a", f"-{n}", memory_mb=gib << 10, cpus=cpus) for n, (gib, cpus) in enumerate(sizes)]
+        links = judged({"hosts": [host("a"), *hosts], "vms": vms}).links
+        room = Room(links, Roles(ready=0b10, draining=0b1100), Policy())
+        for found in (room.assess(0), room.assess(0, whole=True)):
+            mark = room.packer.place_all(found.moves)
+            assert not [left for left in found.left if room.packer.candidates(left, room.room_for(0))], seed
+            room.packer.undo(mark)
+            short += bool(found.left)
+    assert short > 100
+
+
 def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
     counted = sheltered = lost = 0
     for seed in range(100):
