@@ -107,10 +107,8 @@ def _holes(scene: Scene, patient: int, found: Assessment) -> list[Moves]:
         # The smaller VMs may find other places. The large ones must keep theirs, or one hole would fill another.
         large = [(own, to) for own, to in found.scarce if size_of(own) >= size_of(vm)]
         for placed in (found.scarce, large) if len(large) < len(found.scarce) else (large,):
-            mark = packer.mark()
             # The packer has the VMs of a down host already.
-            for own, to in () if has(scene.links.down, patient) else placed:
-                packer.place(own, to)
+            mark = packer.place_all(() if has(scene.links.down, patient) else placed)
             holes += _holes_for(scene, vm, patient)
             packer.undo(mark)
     return list({tuple(hole): hole for hole in holes}.values())

@@ -10,7 +10,7 @@ from sparehost.fit.assessment import Assessment
 from sparehost.fit.destinations import LIVE_STATES
 from sparehost.fit.links import Links
 from sparehost.fit.packer import Packer, largest_first
-from sparehost.fit.search import Moves, search
+from sparehost.fit.search import Moves, search, targets_of
 from sparehost.model.fleet import VM, VMState
 from sparehost.model.hostset import HostSet, has, members, set_of, union
 from sparehost.model.lifecycle import in_due_phase
@@ -243,7 +243,7 @@ class Scene:
         """Without any check."""
         links, names = self.links, self.links.index.names
         actions = [migration(vm, names[to]) for vm, to in moves]
-        targets = set_of(to for _, to in moves)
+        targets = targets_of(moves)
         touched = targets | links.index.set_of(vm.host for vm, _ in moves)
         # The places of a down host's VMs may shift with any change.
         count, known = touched.bit_count(), {} if links.down & self.hosts else self.assessments

@@ -37,6 +37,8 @@ class Stakes(NamedTuple):
     targets: HostSet
     anew: HostSet
     """Those for which it will not do to find other places for the VMs that went to the targets."""
+    touched: int
+    """What the guard's count would be after the drain."""
 
 
 class Guard:
@@ -67,26 +69,26 @@ class Guard:
     def at_stake(self, after: Room, targets: HostSet, safe: HostSet) -> Stakes:
         """If the `targets` get VMs. `after` has those VMs, and perhaps more."""
         if not (exposed := self._exposed & ~safe):
-            return Stakes((), targets, 0)
+            return Stakes((), targets, 0, self._touched)
         for host in members(self._unassessed & exposed):
             self._note(host, self._before.assess(host))
             self._weigh(self._before.needs_of(host))
         self._unassessed &= ~exposed
-        anew = set_of(self._due_before(self._touched + self._cost(after, targets))) | targets
+        touched = self._touched + self._cost(after, targets)
+        anew = set_of(self._due_before(touched)) | targets
         hosts = members((set_of([host for host, own in self._contested.items() if own & targets]) | anew) & exposed)
         # What hurt a host once often does so again, and then the others need no assessment.
-        return Stakes(sorted(hosts, key=self._last_victim.__ne__), targets, anew)
+        return Stakes(sorted(hosts, key=self._last_victim.__ne__), targets, anew, touched)
 
     def victim(self, after: Room, stakes: Stakes, assessed: dict[int, Assessment]) -> int | None:
         """The first of the hosts that is worse off. Each that was looked at is added to `assessed`."""
         changed, anew = set(members(stakes.targets)), set(members(stakes.anew))
-        touched = self._touched + self._cost(after, stakes.targets) if stakes.hosts else 0
         for host in stakes.hosts:
             earlier = self._found[host]
             self.checks += 1
             may_hold = host not in anew and not earlier.tight & stakes.targets
             if may_hold and (found := after.mended(host, earlier, changed)):
-                assessed[host] = found._replace(margin=self._due[host] - touched)
+                assessed[host] = found._replace(margin=self._due[host] - stakes.touched)
                 continue
             found = assessed[host] = after.assess(host)
             self.checks += _further_checks(found)
