@@ -12,7 +12,7 @@ from tests.support.fleets import with_state, write
 from tests.support.processes import Service
 from tests.support.waiting import until
 
-HOSTS, ROUNDS, PATIENCE = 3_000, 5, 200
+HOSTS, ROUNDS, FAILURES, PATIENCE = 3_000, 5, 3, 200
 MOST_TIMES_TIDY, MOST_GROWTH, MOST_SECONDS = 3, 15, 2.0
 
 
@@ -29,8 +29,17 @@ def hosts_down(exporter):
     return exporter.api("status")["total"]["hosts"]["down"]
 
 
+def seconds_to_show(exporter, fleet, document):
+    """The time includes reading the changed file."""
+    before = hosts_down(exporter)
+    write(fleet, document)
+    started = time.perf_counter()
+    until(lambda: hosts_down(exporter) > before, timeout=PATIENCE)
+    return time.perf_counter() - started
+
+
 def seconds_until_down(document):
-    """In an exporter that has stored its plan. The time includes reading the changed file."""
+    """The slowest of some failures. The first finds the exporter at rest, and each other comes once the last shows."""
     with tempfile.TemporaryDirectory() as name:
         fleet = write(Path(name) / "fleet.json", document)
         exporter = Service(Path(name) / "log", "run", "--fleet", fleet, "--state-dir", name)
@@ -38,14 +47,12 @@ def seconds_until_down(document):
             exporter.ready()
             until(lambda: is_at_rest(exporter), timeout=PATIENCE)
             assert not exporter.api("hosts", reason="not-written")
-            host = next(name for name, v in exporter.api("hosts").items() if v["vms"] and v["status"] != "down")
+            running = [name for name, v in exporter.api("hosts").items() if v["vms"] and v["status"] != "down"]
+            failing = running[:: len(running) // FAILURES][:FAILURES]
+            stages = [with_state(document, "down", *failing[: last + 1]) for last in range(FAILURES)]
             until(lambda: is_at_rest(exporter), timeout=PATIENCE)
-            before = hosts_down(exporter)
-            write(fleet, with_state(document, "down", host))
-            started = time.perf_counter()
-            until(lambda: hosts_down(exporter) > before, timeout=PATIENCE)
-            seconds = time.perf_counter() - started
-            assert host in exporter.api("hosts", status="down")
+            seconds = max(seconds_to_show(exporter, fleet, stage) for stage in stages)
+            assert set(failing) <= exporter.api("hosts", status="down").keys()
             return seconds
         finally:
             exporter.stop()

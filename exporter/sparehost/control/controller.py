@@ -6,7 +6,7 @@ leader's term, so nothing here needs a lock.
 The cycle never waits for the store, the scheduler or the planner. It hands such work to a worker thread as a job,
 with immutable inputs, and a later cycle finds the result in the inbox. A host that dies is therefore published as
 down even while a write hangs. In a large fleet it does not wait for the whole report either: an interim one
-comes first.
+comes first, and a whole one that is under way is dropped.
 
 All other threads read the published `View`, which is immutable. It carries its term and the time of its
 observation, so a reader can tell that it is out of date even if this thread has stopped.
@@ -17,9 +17,8 @@ import logging
 import math
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from sparehost import __version__
 from sparehost.config.command_line import command_line
@@ -65,7 +64,7 @@ class View:
     drifted: bool = False
     """The store is about to change: we may undo someone else's change, or a spare is yet to be claimed.
 
-    Or else the report is an interim one.
+    Or else the report is an interim one, or a newer one was dropped.
     """
     events: tuple[Event, ...] = ()
     incidents: IncidentList = field(default_factory=IncidentList)
@@ -138,7 +137,7 @@ class Controller:
             with self._surviving_bugs():
                 term.follow_incidents()
             with self._surviving_bugs():
-                term.judge(partial(self._publish_interim, term))
+                term.judge()
             with self._surviving_bugs():
                 self._publish(term)
             term.plan_if_needed()
@@ -162,6 +161,12 @@ class Controller:
     def is_storing(self) -> bool:
         return self._term is not None and self._term.is_storing()
 
+    def sees_failure(self) -> bool:
+        """Whether the next poll should come at once."""
+        with self._surviving_bugs():
+            return self._term is not None and self._term.sees_failure()
+        return False
+
     def _follow_leadership(self) -> LeaderTerm | None:
         leadership = self._backends.leadership
         number = leadership.term()
@@ -177,12 +182,8 @@ class Controller:
             self._publish(self._term)
         return self._term
 
-    def _publish_interim(self, term: LeaderTerm, judge: Callable[[], Judgement]) -> None:
-        with self._surviving_bugs():
-            self._publish(term, interim=judge())
-
-    def _publish(self, term: LeaderTerm, interim: Judgement | None = None) -> None:
-        view, problems, judgement = self._view, term.problems, interim or term.judgement
+    def _publish(self, term: LeaderTerm) -> None:
+        view, problems, judgement = self._view, term.problems, term.judgement
         if judgement is not view.judgement:
             view = replace(view, metrics=self._render(judgement), judgement=judgement, revision=uuid.uuid4().hex[:12])
         if time.monotonic() - self._bug_struck_at < BUG_SECONDS:
@@ -190,7 +191,7 @@ class Controller:
         self._view = replace(
             view,
             observed_at=term.observed_at,
-            drifted=term.drifted or interim is not None,
+            drifted=term.drifted or term.report_lags,
             events=term.journal.events,
             incidents=term.incidents.log.shown(),
             tally=term.saver.saved.incidents.tally,

@@ -16,12 +16,15 @@ away before it could be put back. Judging waits for nothing: it goes by the newe
 A change of the fleet or the store sets `_judge_due` and `_write_due`. A new plan sets only `_write_due`, and is judged
 after its round, because until then every new spare would show as not written. `_record_due` says that the report's
 changes are not all in the events yet, which also waits for the end of a round.
+
+In a large fleet, a cycle that finds a failure makes only an interim report, and a whole report is dropped when the next
+failure comes. Either way `_judge_due` stays set.
 """
 
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from enum import Enum, auto
 from functools import partial
@@ -34,6 +37,7 @@ from sparehost.control.incident_log import IncidentLog, load_incidents
 from sparehost.control.incidents import Incidents, Sight
 from sparehost.control.jobs import Jobs, Worker
 from sparehost.control.journal import Journal, load_events
+from sparehost.control.lookout import Lookout
 from sparehost.control.passes import Passes, RunningPass, Stage
 from sparehost.control.planning import Draft, Planned, Planning
 from sparehost.control.reconciler import Reconciler
@@ -67,6 +71,8 @@ PLAN_SECONDS = ROUND_SECONDS + 1
 """A new plan is shown once it has been written, or after this long."""
 LARGE_FLEET = 5_000
 """With this many VMs, a whole report can take over a second."""
+MOST_DROPPED = 10
+"""Reports in a row. The next is finished whatever happens, because holds and drains need one."""
 
 SPARES_NOT_HELD = "In the last pass, Cortex offered a spare to a new VM."
 _UNREADABLE = Symptom.INVENTORY_UNREADABLE, Symptom.STORE_UNREADABLE
@@ -81,6 +87,10 @@ class _Round(Enum):
     ENDED = auto()
 
 
+class _OvertakenError(Exception):
+    """A host has failed while a report was being made."""
+
+
 class LeaderTerm:
     def __init__(self, number: int, backends: Backends, settings: Settings, division: Division, jobs: Jobs) -> None:
         self.number = number
@@ -91,6 +101,7 @@ class LeaderTerm:
         self._backends = backends
         self._settings = settings
         self._division = division
+        self._lookout = Lookout(backends.inventory)
         self._start_from(ControllerState(), (), IncidentLog())
         self._recalled = False
 
@@ -113,6 +124,7 @@ class LeaderTerm:
         self._round, self._round_began, self._round_wanted = _Round.NONE, 0.0, True
         self._batch: WriteBatch | None = None
         self._judge_due = self._record_due = self._write_due = self._saved_since_round = False
+        self._look_due, self._dropped = False, 0
         self._unshown_plan_since: float | None = None
         self._requests_read_at = -math.inf
 
@@ -140,13 +152,23 @@ class LeaderTerm:
     def paused_until(self) -> float | None:
         return self._state.maintenance.pause_at(self._backends.clock())
 
+    @property
+    def report_lags(self) -> bool:
+        return self._judge_due
+
     def is_storing(self) -> bool:
         return Worker.STORE in self.jobs.busy
+
+    def sees_failure(self) -> bool:
+        """One that the next poll will take in."""
+        self._look_due = self._look_due or (self._fleet is not None and self._lookout.sees_failure(self._fleet))
+        return self._look_due
 
     def observe(self, *, poll: bool) -> None:
         """Take in the fleet, the last read of the store, and the news of the drains."""
         now, news = self._backends.clock(), self._backends.inbox.news
         self._follow_clock(now)
+        self._look_due &= not poll
         self._round_wanted |= poll or self.passes.waits_since(self._round_began)
         if poll or (self._round_wanted and not self.is_storing()):
             self._look_at_inventory()
@@ -191,8 +213,7 @@ class LeaderTerm:
             sight = Sight(self._division.everything[0], claims, self.judgement, self._state.down_hosts)
             self.incidents.observe(sight, self._backends.clock())
 
-    def judge(self, show_meanwhile: Callable[[Callable[[], Judgement]], None]) -> None:
-        """In a large fleet, `show_meanwhile` first gets a way to make an interim report of a failure."""
+    def judge(self) -> None:
         observation, in_force, since = self._observation, self.planning.in_force, self._unshown_plan_since
         if observation is None or observation.planned is None or in_force is None or self._stored is None:
             return
@@ -215,14 +236,12 @@ class LeaderTerm:
                 slots=self._slots,
                 warnings=self._warnings,
             )
-            judging = partial(judge, links, plan, self._stored, context, in_force.planned_at)
-            if self.judgement is not None and _cannot_wait(self.judgement.links, links):
-                show_meanwhile(partial(judging, self.judgement))
-            self.judgement = judging()
-            self._judge_due, self._record_due = False, True
+            judged = self._report(observation.planned, self._stored, context, in_force.planned_at)
+        settled &= not self._judge_due
         if self.judgement is not None and (judged or (self._record_due and settled)):
             self._record(self.judgement, observation, now, settled=settled)
-        if (running := self.passes.running) and running.stage is Stage.PLANNED and self._unshown_plan_since is None:
+        is_shown = self._unshown_plan_since is None and not self._judge_due
+        if (running := self.passes.running) and running.stage is Stage.PLANNED and is_shown:
             sizes = (len(links.hosts), "host"), (len(plan.partitions), "partition"), (len(plan.reservations), "spare")
             self.passes.complete("{}: {}, {}".format(*(counted(*size) for size in sizes)))
 
@@ -342,6 +361,29 @@ class LeaderTerm:
 
     # Judging.
 
+    def _report(
+        self, planned: Planned, stored: Sequence[Reservation], context: JudgeContext, planned_at: float
+    ) -> bool:
+        """False if it was dropped."""
+        (plan, links), shown = planned, self.judgement
+        is_slow = shown is not None and sum([workload.own_count for workload in links.workloads]) >= LARGE_FLEET
+        earlier = shown if is_slow and shown and _cannot_wait(shown.links, links) else None
+        may_drop = is_slow and earlier is None and self._dropped < MOST_DROPPED
+
+        def give_way() -> None:
+            if may_drop and self.sees_failure():
+                raise _OvertakenError
+
+        try:
+            self.judgement = judge(links, plan, stored, context, planned_at, earlier, give_way)
+        except _OvertakenError:
+            self._dropped += 1
+            return False
+        if earlier is None:
+            self._judge_due, self._dropped = False, 0
+        self._record_due = True
+        return True
+
     def _record(self, judgement: Judgement, observation: Observation, now: float, *, settled: bool) -> None:
         state, previous, hosts = self._state, self._state.standings, judgement.report.hosts
         frozen = {zone: freeze.detail for zone, freeze in observation.freezes.items()}
@@ -441,9 +483,7 @@ class LeaderTerm:
 
 
 def _cannot_wait(shown: Links, links: Links) -> bool:
-    if links.index.names != shown.index.names or not (shown.up & ~links.up or links.down & ~shown.down):
-        return False
-    return sum([workload.own_count for workload in links.workloads]) >= LARGE_FLEET
+    return links.index.names == shown.index.names and bool(shown.up & ~links.up or links.down & ~shown.down)
 
 
 def _recall(backends: Backends, scope: Scope) -> _Recalled:

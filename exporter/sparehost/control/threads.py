@@ -14,7 +14,7 @@ from sparehost.moves.drain_loop import DrainLoop
 
 POLL_SECONDS = 0.2
 LONGEST_REST = 1.0
-"""Seconds. A host that dies meanwhile is not seen."""
+"""Seconds. A failure ends it."""
 STOP_SECONDS = 5.0
 MOST_UNCOLLECTED = 2_000_000
 _USUAL_THRESHOLDS = gc.get_threshold()
@@ -57,17 +57,20 @@ class Loops:
 
     def _control(self) -> None:
         controller, polled_at, cpu_then, next_poll = self._controller, 0.0, 0.0, 0.0
-        garbage = _Garbage()
+        garbage, is_urgent = _Garbage(), False
         while not self._stopped.is_set():
-            if poll := time.monotonic() >= next_poll:
-                garbage.collect_if_put_off()
+            if poll := is_urgent or time.monotonic() >= next_poll:
+                if not is_urgent:
+                    garbage.collect_if_put_off()
                 polled_at, cpu_then = time.monotonic(), time.thread_time()
             with garbage.put_off():
                 controller.cycle(poll=poll, scheduled=True)
+                is_urgent = controller.sees_failure()
             # In a large fleet, resting as long as it has worked leaves half of the time to the other threads.
             next_poll = polled_at + max(POLL_SECONDS, 2 * (time.thread_time() - cpu_then))
             next_poll = min(next_poll, time.monotonic() + LONGEST_REST)
-            controller.inbox.wait(min(next_poll - time.monotonic(), controller.seconds_to_pass()))
+            if not is_urgent:
+                controller.inbox.wait(min(next_poll - time.monotonic(), controller.seconds_to_pass(), POLL_SECONDS))
         garbage.collect_if_put_off()
         while controller.is_storing() and not self._finished.is_set():
             controller.inbox.wait(POLL_SECONDS)

@@ -8,7 +8,7 @@ or not at all, so that is checked twice: after the earlier drains, and without t
 """
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from sparehost.fit.destinations import LIVE_STATES, Destinations
 from sparehost.fit.harm import Guard
 from sparehost.fit.links import Links
 from sparehost.fit.packer import largest_first
-from sparehost.fit.recovery import Roles, Room
+from sparehost.fit.recovery import Roles, Room, carry_on
 from sparehost.fit.search import Moves, search, targets_of
 from sparehost.model.fleet import VM, VMState
 from sparehost.model.hostset import HostSet, first, has, members, set_of, union
@@ -102,15 +102,16 @@ class Schedule(NamedTuple):
         return self._replace(drains=drains, fitting=self.fitting & draining, after=after)
 
 
-def schedule(links: Links, situation: Situation) -> Schedule:
-    return links.remember(situation, partial(_schedule, links, situation))
+def schedule(links: Links, situation: Situation, checkpoint: Callable[[], None] = carry_on) -> Schedule:
+    return links.remember(situation, partial(_schedule, links, situation, checkpoint))
 
 
-def _schedule(links: Links, situation: Situation) -> Schedule:
+def _schedule(links: Links, situation: Situation, checkpoint: Callable[[], None]) -> Schedule:
     spares, drains = situation.spares, {}
-    planner = DrainPlanner(links, situation)
+    planner = DrainPlanner(links, situation, checkpoint)
     queues = {hosts: cheapest_first(links, hosts & spares.draining) for hosts in situation.partitions}
     for partition, spare in planner.turns(queues):
+        checkpoint()
         drains[spare] = planner.empty(spare, partition, spares.sources[spare])
     return Schedule(drains, planner.emptied, planner.covered, planner.tallies(), planner.exhausted)
 
@@ -121,8 +122,9 @@ def cheapest_first(links: Links, hosts: HostSet) -> list[int]:
 
 
 class DrainPlanner:
-    def __init__(self, links: Links, situation: Situation) -> None:
+    def __init__(self, links: Links, situation: Situation, checkpoint: Callable[[], None] = carry_on) -> None:
         self._links = links
+        self._checkpoint = checkpoint
         self._situation = situation
         ready, sources = situation.spares.ready, situation.spares.sources
         self._protects = {spare: self._taken_by(spare, sources[spare]) for spare in members(ready)}
@@ -249,7 +251,9 @@ class DrainPlanner:
         return sources & (self._links.into[spare] | self._links.empty)
 
     def _new_room(self) -> Room:
-        return Room(self._links, self._situation.spares, self._situation.policy)
+        room = Room(self._links, self._situation.spares, self._situation.policy)
+        room.checkpoint = self._checkpoint
+        return room
 
     @cached_property
     def _room_before(self) -> Room:

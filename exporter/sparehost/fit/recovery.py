@@ -8,7 +8,7 @@ it by counting. For the others any places are proof enough. Only if it is asked 
 """
 
 import copy
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -44,12 +44,18 @@ class Roles(NamedTuple):
     """Cortex lets a spare take only the VMs of its sources, all together."""
 
 
+def carry_on() -> None:
+    """The checkpoint of work that nothing interrupts."""
+
+
 class Room:
     """Belongs to one thread, like its packer."""
 
     def __init__(self, links: Links, spares: Roles, policy: Policy, packer: Packer | None = None) -> None:
         """With a `packer` it has the room that is left in that, and the down hosts take none."""
         self._links = links
+        self.checkpoint: Callable[[], None] = carry_on
+        """Called before each assessment."""
         self._enforced = spares.enforced
         self._claims = spares.claims
         self._steps = min(max(SEARCH_STEPS // max(1, len(links.hosts)), FEWEST_STEPS), MOST_STEPS)
@@ -117,6 +123,7 @@ class Room:
         return None if left else earlier._replace(moves=moves, scarce=moves, contested=contested)
 
     def _assess(self, host: int, spare: int | None, *, whole: bool) -> Assessment:
+        self.checkpoint()
         if spare is None and not whole and (bulk := self._bulk(host)):
             plenty = self._plenty_near(host)
             if (margin := plenty.margin_for(bulk)) is None and (found := self.sheltered(host)):

@@ -1,7 +1,7 @@
 """Builds the report that everything else renders."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from sparehost.fit.builtin import answer_by_rules
 from sparehost.fit.carry_over import carry_over
 from sparehost.fit.drains import Schedule, schedule
 from sparehost.fit.links import Links
+from sparehost.fit.recovery import carry_on
 from sparehost.model.fleet import Fleet, Host, Resources
 from sparehost.model.hostset import has, union
 from sparehost.model.lifecycle import in_due_phase
@@ -99,11 +100,13 @@ def judge(
     context: JudgeContext,
     planned_at: float | None = None,
     earlier: Judgement | None = None,
+    checkpoint: Callable[[], None] = carry_on,
 ) -> Judgement:
     """Judge the fleet in `links`, which may be newer than the plan, by the reservations in `stored`.
 
     Given an `earlier` judgement of the same hosts, the report is an interim one. It takes the slow parts from there:
     the drains, and the verdicts on the running hosts that had no ready spare and still have none.
+    The `checkpoint` is called often during those parts, and may raise to end the work.
     """
     fleet, domains = links.fleet, links.domains(plan.policy)
     context = _as_cortex_has_shown(context, links.answers, stored)
@@ -114,12 +117,15 @@ def judge(
         cover = cover.without(needed_as_room)
         recoveries = context.recoveries(links, cover)
     situation = situation_of(links, plan, cover, enforced_by_cortex=context.enforced_by_cortex)
-    scheduled = earlier.schedule.cut_to(links, situation) if earlier else schedule(links, situation)
+    scheduled = earlier.schedule.cut_to(links, situation) if earlier else schedule(links, situation, checkpoint)
     drains = Drains(links, plan, situation, scheduled, context.freezes)
     host_judge = HostJudge(links, plan, cover, recoveries, drains.fitting, context)
     sharing = Sharing(links, plan.partitions, cover)
     kept = host_judge.still_uncovered(earlier.report.hosts, earlier.links) if earlier else {}
-    hosts = {host.name: kept.get(i) or host_judge.verdict(i) for i, host in enumerate(links.hosts)}
+    hosts = {}
+    for i, host in enumerate(links.hosts):
+        checkpoint()
+        hosts[host.name] = kept.get(i) or host_judge.verdict(i)
     ids, member_of = {p.id: p.id for p in plan.partitions}, {name: v.partition for name, v in hosts.items()}
     spares = tuple(
         _spare(links, plan, cover, sharing, r, member_of.get(r.target) or ids.get(r.partition), context) for r in stored

@@ -1,15 +1,21 @@
 """In a large fleet, a failure is shown before the drains and the other hosts' recovery are worked out again."""
 
+import itertools
 import random
+import time
+from types import SimpleNamespace
 
 import pytest
 
 from sparehost.api.app import create_app
 from sparehost.api.routes import PREFIX
-from sparehost.control import term
+from sparehost.control import lookout, term, threads
+from sparehost.control.jobs import Worker
+from sparehost.errors import InputError
 from sparehost.fit.recovery import Room
 from sparehost.verdict.judge import INTERIM
-from tests.support.fleets import host, numbered, simple, vm, with_state, with_vms
+from tests.support.fleets import as_fleet, host, numbered, simple, vm, with_state, with_vms
+from tests.support.waiting import until
 
 FULL = {"hosts": [host(name, "20Gi") for name in "abc"], "vms": [vm(name) for name in "abc"]}
 NAMES = numbered(12)
@@ -29,10 +35,10 @@ def shown_meanwhile(monkeypatch):
     def change(rig, document, large=0):
         seen, judge = [], term.judge
 
-        def watched(links, plan, stored, context, planned_at, earlier=None):
+        def watched(links, plan, stored, context, planned_at, earlier, checkpoint):
             if earlier is None:
                 seen.append((rig.report, rig.controller.trusted(), rig.metrics()))
-            judgement = judge(links, plan, stored, context, planned_at, earlier)
+            judgement = judge(links, plan, stored, context, planned_at, earlier, checkpoint)
             reports.append(judgement.report)
             return judgement
 
@@ -112,3 +118,105 @@ def test_the_api_answers_from_an_interim_report(planned, monkeypatch, seed):
     paths = ["drains", "spares", *(f"hosts/{name}" for name in NAMES), *(f"vms/{vm['id']}" for vm in document["vms"])]
     paths += [f"partitions/{partition['id']}" for partition in rig.report["partitions"]]
     assert {http.get(f"{PREFIX}/{path}").status_code for path in paths} == {200}
+
+
+@pytest.fixture
+def during_whole_reports(monkeypatch):
+    """The inventory gets the next of the fleets whenever a whole report is begun. Gives a list of what happens."""
+
+    def watch(rig, fleets):
+        judge, fleets, story = term.judge, iter(fleets), []
+
+        def watched(links, plan, stored, context, planned_at, earlier, checkpoint):
+            if earlier is None:
+                rig.inventory.fleet = next(fleets, rig.inventory.fleet)
+            story.append("dropped")
+            judgement = judge(links, plan, stored, context, planned_at, earlier, checkpoint)
+            story[-1] = ("interim" if earlier else "whole", "".join(links.index.names_of(links.down)))
+            return judgement
+
+        monkeypatch.setattr(term, "LARGE_FLEET", 0)
+        monkeypatch.setattr(term, "judge", watched)
+        # A second passes between any two looks.
+        monkeypatch.setattr(lookout, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+        return story
+
+    return watch
+
+
+def test_a_whole_report_is_dropped_for_the_next_failure_and_each_death_is_recorded(planned, during_whole_reports):
+    rig = planned(well := simple("abcd", "e"))
+    story = during_whole_reports(rig, [as_fleet(with_state(well, "down", "a", "b"))])
+    rig.change(with_state(well, "down", "a"))
+    assert story[:2] == [("interim", "a"), "dropped"]
+    rig.poll()
+    assert [step for step in story if step != "dropped"][:3] == [("interim", "a"), ("interim", "ab"), ("whole", "ab")]
+    assert [name for name, change in rig.events if change.endswith("→ down")] == ["a", "b"]
+    assert rig.controller.trusted() is not None
+
+
+def test_nothing_acts_on_the_report_before_a_dropped_one(planned, during_whole_reports):
+    rig = planned(well := simple("abcd", "e"))
+    story = during_whole_reports(rig, [as_fleet(with_state(well, "down", "b"))])
+    rig.slow = set(Worker)
+    rig.change(with_vms(well, vm("a", "-new")))
+    assert story == ["dropped"] and rig.controller.trusted() is None and "stalled" not in rig.symptoms
+
+
+def test_a_whole_report_is_not_dropped_for_a_new_vm_or_a_host_that_is_back(planned, during_whole_reports):
+    rig = planned(with_state(well := simple("abcd", "e"), "down", "a"))
+    story = during_whole_reports(rig, [as_fleet(with_vms(well, vm("b", "-new")))])
+    rig.change(with_vms(with_state(well, "down", "a"), vm("c", "-new")))
+    assert story[0] == ("whole", "a")
+
+
+def test_a_whole_report_is_finished_although_the_inventory_cannot_be_read(planned, during_whole_reports, monkeypatch):
+    rig = planned(well := simple("abcd", "e"))
+    story, readings = during_whole_reports(rig, []), [as_fleet(with_vms(well, vm("a", "-new")))]
+
+    def snapshot(afresh=False):
+        if not readings:
+            raise InputError("gone")
+        return readings.pop()
+
+    monkeypatch.setattr(rig.inventory, "snapshot", snapshot)
+    rig.poll()
+    assert story[0] == ("whole", "") and "stalled" not in rig.symptoms
+
+
+def test_failures_without_end_do_not_keep_a_whole_report_away(planned, during_whole_reports):
+    rig = planned(well := simple("abcd", "e"))
+    story = during_whole_reports(rig, (as_fleet(with_state(well, "down", name)) for name in itertools.cycle("ba")))
+    rig.slow = set(Worker)
+    rig.change(with_state(well, "down", "a"))
+    for _ in range(2 * term.MOST_DROPPED + 1):
+        rig.poll()
+    assert story.count("dropped") == term.MOST_DROPPED and story[-1][0] == "whole"
+
+
+def test_a_pass_ends_only_with_a_whole_report(planned, monkeypatch):
+    rig = planned(well := simple("abcd", "e"))
+    monkeypatch.setattr(term, "LARGE_FLEET", 0)
+    monkeypatch.setattr(term, "PLAN_SECONDS", -1)
+    rig.slow, before = {Worker.PLANNER}, len(rig.controller.view.passes)
+    rig.run_pass()
+    rig.controller.queues[Worker.PLANNER].get()()
+    rig.slow = set(Worker)
+    rig.change(with_state(well, "down", "a"))
+    assert INTERIM in rig.report["warnings"] and len(rig.controller.view.passes) == before
+    rig.poll()
+    assert INTERIM not in rig.report["warnings"] and len(rig.controller.view.passes) == before + 1
+
+
+def test_a_failure_ends_the_rest_after_a_slow_cycle(planned, monkeypatch):
+    rig = planned(well := simple("abcd", "e"), interval=3600)
+    monkeypatch.setattr(time, "thread_time", itertools.count(step=10_000).__next__)
+    monkeypatch.setattr(threads, "LONGEST_REST", 3600)
+    loops = threads.Loops(rig.controller)
+    loops.start()
+    try:
+        for dead in ("a", "ab", "abc"):
+            rig.inventory.fleet = as_fleet(with_state(well, "down", *dead))
+            until(lambda dead=dead: rig.report["hosts"][dead[-1]]["status"] == "down")
+    finally:
+        loops.stop()
