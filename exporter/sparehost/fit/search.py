@@ -56,9 +56,9 @@ def most_that_fit(packer: Packer, choices: Choices, room: HostSet, steps: int) -
                 moves = [*best.moves, *places_beside(packer, best.moves, best.left, contested)]
             else:
                 moves = [*(move for move in best.moves if move[0].id not in rivals), *other.moves]
-            best = other._replace(moves=moves)
+            best = other._replace(moves=_repacked(packer, moves, vms, contested) if other.left else moves)
     if len(best.moves) == len(ordered):
-        return best, contested
+        return Attempt(best.moves, ()), contested
     placed, is_hopeless = {vm.id for vm, _ in best.moves}, not all(hosts for _, hosts in ordered)
     return Attempt(best.moves, [vm for vm, _ in ordered if vm.id not in placed], best.proven or is_hopeless), contested
 
@@ -69,6 +69,16 @@ def places_beside(packer: Packer, moves: Moves, vms: Sequence[VM], room: HostSet
     found = _greedy(packer, vms, [room], tightest=True)
     packer.undo(mark)
     return found.moves
+
+
+def _repacked(packer: Packer, moves: Moves, rivals: Sequence[VM], hosts: HostSet) -> Moves:
+    """Those of the rivals that have a place are packed tightly, if that makes room for another."""
+    placed = {vm.id for vm, _ in moves}
+    winners, losers = [vm for vm in rivals if vm.id in placed], [vm for vm in rivals if vm.id not in placed]
+    attempt = _greedy(packer, winners, [hosts], tightest=True)
+    if attempt.left or not (more := places_beside(packer, attempt.moves, losers, hosts)):
+        return moves
+    return [*(move for move in moves if not has(hosts, move[1])), *attempt.moves, *more]
 
 
 def _rivals(packer: Packer, attempt: Attempt, room: HostSet) -> tuple[set[str], HostSet]:

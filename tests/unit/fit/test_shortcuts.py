@@ -119,6 +119,37 @@ def test_no_vm_is_left_while_a_place_for_it_remains():
     assert short > 100
 
 
+def test_the_vms_that_come_back_are_packed_tightly_if_that_saves_another():
+    sizes = [(24, 1), (12, 4), (24, 1), (32, 4), (12, 2)]
+    vms = [vm("a", f"-{n}", memory_mb=gib << 10, cpus=cpus) for n, (gib, cpus) in enumerate(sizes)]
+    links = judged({"hosts": [host("a"), host("b", "48Gi", 8), host("c", "32Gi", 4)], "vms": vms}).links
+    room = Room(links, Roles(), Policy())
+    for found in (room.assess(0), room.assess(0, whole=True)):
+        assert (len(found.moves), len(found.left)) == (4, 1) and can_be_made(room.packer, found.moves)
+
+
+def test_a_vm_that_is_placed_in_the_end_is_not_left(monkeypatch):
+    """Its first choice is taken, and the search gives up."""
+    links = judged({"hosts": [host("a"), *(host(n, cpu=4) for n in "bc")], "vms": [vm("a", n) for n in "12"]}).links
+    monkeypatch.setattr(search, "best_attempt", lambda packer, vms, *_: search.Attempt([], vms, proven=False))
+    attempt, _ = search.most_that_fit(Packer(links, Policy()), [(own, 0b10) for own in links.own_vms(0)], 0b110, 0)
+    assert len(attempt.moves) == 2 and not attempt.left
+
+
+def test_a_drain_hurts_a_host_whose_numa_vm_it_leaves_without_an_empty_twin():
+    numa = vm("a")
+    numa["flavor"] = numa["flavor"] | {"extraSpecs": {"hw:numa_nodes": "1"}}
+    hosts = [host("a"), host("b"), host("e"), host("s", "64Gi")]
+    links = judged({"hosts": hosts, "vms": [numa, vm("b"), vm("s")]}).links
+    a, _, empty, spare = range(4)
+    room = Room(links, Roles(draining=1 << spare), Policy())
+    guard, moves = Guard(Room(links, Roles(draining=1 << spare), Policy()), 1 << a), [(links.own_vms(spare)[0], empty)]
+    assert not room.assess(a).unchecked
+    room.packer.place_all(moves)
+    after = room.after_drain(spare, moves)
+    assert guard.victim(after, guard.at_stake(after, 1 << empty, 1 << spare), {}) == a
+
+
 def test_counting_loses_as_many_vms_as_placing_also_after_a_drain():
     counted = sheltered = lost = 0
     for seed in range(100):
