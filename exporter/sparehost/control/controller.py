@@ -162,7 +162,7 @@ class Controller:
         return self._term is not None and self._term.is_storing()
 
     def sees_failure(self) -> bool:
-        """Whether the next poll should come at once."""
+        """Whether the next cycle should come at once."""
         with self._surviving_bugs():
             return self._term is not None and self._term.sees_failure()
         return False

@@ -19,10 +19,13 @@ from sparehost.model.fleet import VM, Fleet, Host, HostState
 from sparehost.model.reservation import Reservation
 from sparehost.model.scope import Scope
 from sparehost.report.incidents import ENDINGS, NOT_BACK, AffectedVM, Incident, Outcome
+from sparehost.report.report import HostVerdict, Recovery
 from sparehost.text import counted
-from sparehost.verdict.judge import Judgement
+from sparehost.verdict.judge import INTERIM, Judgement
 
 log = logging.getLogger(__name__)
+
+JUST_AFTER_ANOTHER = "It failed just after another host, before the free room was counted again."
 
 _Dated = TypeVar("_Dated", Incident, AffectedVM)
 
@@ -135,8 +138,17 @@ class Incidents:
         self.log = replace(self.log, tally=tally) if tally != self.log.tally else self.log
 
 
+def _last_verdict(last: Judgement | None, host: str) -> HostVerdict | None:
+    """An interim report promises no free room, because the failure before may have used it up."""
+    verdict = last.report.hosts.get(host) if last else None
+    if last and verdict and verdict.recoverable_vms and not verdict.ready_spares and INTERIM in last.report.warnings:
+        recovery = Recovery.SHORT if verdict.unplaced_vms else Recovery.UNKNOWN
+        return replace(verdict, recovery=recovery, recoverable_vms=0, recovery_evidence=JUST_AFTER_ANOTHER)
+    return verdict
+
+
 def _opened(number: int, host: Host, last: Judgement | None, now: float, *, found_down: bool) -> Incident:
-    verdict = last.report.hosts.get(host.name) if last else None
+    verdict = _last_verdict(last, host.name)
     was_up = verdict is not None and not verdict.is_down
     return Incident(
         id=number,
@@ -153,7 +165,7 @@ def _opened(number: int, host: Host, last: Judgement | None, now: float, *, foun
 
 def _rows(host: str, vms: Sequence[VM], sight: Sight) -> list[AffectedVM]:
     """Nothing was promised for a VM that the last report did not have on this host."""
-    verdict = sight.last.report.hosts.get(host) if sight.last else None
+    verdict = _last_verdict(sight.last, host)
     judged = course.own_vms(sight.last.links.fleet, host) if sight.last and verdict and not verdict.is_down else ()
     earlier = {vm.id: vm for vm in judged}
     return [course.affected(earlier.get(vm.id, vm), sight.cloud, verdict if vm.id in earlier else None) for vm in vms]

@@ -16,9 +16,7 @@ away before it could be put back. Judging waits for nothing: it goes by the newe
 A change of the fleet or the store sets `_judge_due` and `_write_due`. A new plan sets only `_write_due`, and is judged
 after its round, because until then every new spare would show as not written. `_record_due` says that the report's
 changes are not all in the events yet, which also waits for the end of a round.
-
-In a large fleet, a cycle that finds a failure makes only an interim report, and a whole report is dropped when the next
-failure comes. Either way `_judge_due` stays set.
+`_judge_due` stays set until the `Reporter` has made a whole report.
 """
 
 import logging
@@ -41,6 +39,7 @@ from sparehost.control.lookout import Lookout
 from sparehost.control.passes import Passes, RunningPass, Stage
 from sparehost.control.planning import Draft, Planned, Planning
 from sparehost.control.reconciler import Reconciler
+from sparehost.control.reporter import Reporter
 from sparehost.control.requests import Requests, read_requests
 from sparehost.control.rescues import Rescues
 from sparehost.control.saver import Saver
@@ -49,7 +48,6 @@ from sparehost.control.state import ControllerState, recall_in_scope
 from sparehost.control.stray_holds import stray_holds
 from sparehost.control.write_batch import ROUND_SECONDS, Observation, WriteBatch
 from sparehost.errors import SparehostError
-from sparehost.fit.links import Links
 from sparehost.model.fleet import Fleet
 from sparehost.model.plan import UNTIMED
 from sparehost.model.reservation import Phase, Reservation, Slot
@@ -61,7 +59,7 @@ from sparehost.report.report import Status
 from sparehost.report.symptoms import Symptom
 from sparehost.text import counted
 from sparehost.verdict.hosts import JudgeContext
-from sparehost.verdict.judge import Judgement, judge
+from sparehost.verdict.judge import Judgement
 
 log = logging.getLogger(__name__)
 
@@ -69,10 +67,6 @@ REQUESTS_SECONDS = 2.0
 CLOCK_JUMP_SECONDS = 30.0
 PLAN_SECONDS = ROUND_SECONDS + 1
 """A new plan is shown once it has been written, or after this long."""
-LARGE_FLEET = 5_000
-"""With this many VMs, a whole report can take over a second."""
-MOST_DROPPED = 10
-"""Reports in a row. The next is finished whatever happens, because holds and drains need one."""
 
 SPARES_NOT_HELD = "In the last pass, Cortex offered a spare to a new VM."
 _UNREADABLE = Symptom.INVENTORY_UNREADABLE, Symptom.STORE_UNREADABLE
@@ -87,21 +81,17 @@ class _Round(Enum):
     ENDED = auto()
 
 
-class _OvertakenError(Exception):
-    """A host has failed while a report was being made."""
-
-
 class LeaderTerm:
     def __init__(self, number: int, backends: Backends, settings: Settings, division: Division, jobs: Jobs) -> None:
         self.number = number
         self.jobs = jobs
         self.passes = Passes(backends, jobs, settings.interval)
-        self.judgement: Judgement | None = None
         self.drifted = False
         self._backends = backends
         self._settings = settings
         self._division = division
         self._lookout = Lookout(backends.inventory)
+        self._reporter = Reporter(self.sees_failure)
         self._start_from(ControllerState(), (), IncidentLog())
         self._recalled = False
 
@@ -124,7 +114,7 @@ class LeaderTerm:
         self._round, self._round_began, self._round_wanted = _Round.NONE, 0.0, True
         self._batch: WriteBatch | None = None
         self._judge_due = self._record_due = self._write_due = self._saved_since_round = False
-        self._look_due, self._dropped = False, 0
+        self._look_due = False
         self._unshown_plan_since: float | None = None
         self._requests_read_at = -math.inf
 
@@ -139,6 +129,10 @@ class LeaderTerm:
         self.saver = Saver(backends, self.jobs, scope, state, self.journal, self.incidents)
         self._clock_offset = backends.clock_offset()
         state.shift_timers(0, backends.clock())
+
+    @property
+    def judgement(self) -> Judgement | None:
+        return self._reporter.latest
 
     @property
     def problems(self) -> dict[Symptom, str]:
@@ -160,7 +154,7 @@ class LeaderTerm:
         return Worker.STORE in self.jobs.busy
 
     def sees_failure(self) -> bool:
-        """One that the next poll will take in."""
+        """One that the next cycle will take in."""
         self._look_due = self._look_due or (self._fleet is not None and self._lookout.sees_failure(self._fleet))
         return self._look_due
 
@@ -168,7 +162,7 @@ class LeaderTerm:
         """Take in the fleet, the last read of the store, and the news of the drains."""
         now, news = self._backends.clock(), self._backends.inbox.news
         self._follow_clock(now)
-        self._look_due &= not poll
+        poll, self._look_due = poll or self._look_due, False
         self._round_wanted |= poll or self.passes.waits_since(self._round_began)
         if poll or (self._round_wanted and not self.is_storing()):
             self._look_at_inventory()
@@ -236,7 +230,8 @@ class LeaderTerm:
                 slots=self._slots,
                 warnings=self._warnings,
             )
-            judged = self._report(observation.planned, self._stored, context, in_force.planned_at)
+            judged = self._reporter.report(observation.planned, self._stored, context, in_force.planned_at)
+            self._judge_due, self._record_due = self._reporter.owes_whole_report, self._record_due or judged
         settled &= not self._judge_due
         if self.judgement is not None and (judged or (self._record_due and settled)):
             self._record(self.judgement, observation, now, settled=settled)
@@ -361,29 +356,6 @@ class LeaderTerm:
 
     # Judging.
 
-    def _report(
-        self, planned: Planned, stored: Sequence[Reservation], context: JudgeContext, planned_at: float
-    ) -> bool:
-        """False if it was dropped."""
-        (plan, links), shown = planned, self.judgement
-        is_slow = shown is not None and sum([workload.own_count for workload in links.workloads]) >= LARGE_FLEET
-        earlier = shown if is_slow and shown and _cannot_wait(shown.links, links) else None
-        may_drop = is_slow and earlier is None and self._dropped < MOST_DROPPED
-
-        def give_way() -> None:
-            if may_drop and self.sees_failure():
-                raise _OvertakenError
-
-        try:
-            self.judgement = judge(links, plan, stored, context, planned_at, earlier, give_way)
-        except _OvertakenError:
-            self._dropped += 1
-            return False
-        if earlier is None:
-            self._judge_due, self._dropped = False, 0
-        self._record_due = True
-        return True
-
     def _record(self, judgement: Judgement, observation: Observation, now: float, *, settled: bool) -> None:
         state, previous, hosts = self._state, self._state.standings, judgement.report.hosts
         frozen = {zone: freeze.detail for zone, freeze in observation.freezes.items()}
@@ -480,10 +452,6 @@ class LeaderTerm:
         self._state.note_drains(stored, observation.news, observation.freezes, self._backends.clock())
         if self.planning.in_force is not None:
             self._state.forget_released(self.planning.in_force.plan, stored)
-
-
-def _cannot_wait(shown: Links, links: Links) -> bool:
-    return links.index.names == shown.index.names and bool(shown.up & ~links.up or links.down & ~shown.down)
 
 
 def _recall(backends: Backends, scope: Scope) -> _Recalled:

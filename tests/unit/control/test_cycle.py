@@ -235,7 +235,7 @@ def test_news_of_a_failed_drain_breaks_nothing_before_the_term_has_a_plan(planne
     assert rig.phases == {"a": "designated"}
 
 
-@pytest.mark.parametrize("broken", ["term.judge", "controller.report_families"])
+@pytest.mark.parametrize("broken", ["reporter.judge", "controller.report_families"])
 def test_the_store_follows_the_hosts_even_if_no_report_can_be_made(planned, monkeypatch, broken):
     rig = planned(WELL)
     monkeypatch.setattr(f"sparehost.control.{broken}", lambda *_: 1 / 0)
@@ -243,11 +243,11 @@ def test_the_store_follows_the_hosts_even_if_no_report_can_be_made(planned, monk
     assert rig.phases == {"e": "designated"} and is_stale(rig)
 
 
-@pytest.mark.parametrize("broken", ["judge", "WriteBatch.run", "Draft.plan"])
+@pytest.mark.parametrize("broken", ["reporter.judge", "term.WriteBatch.run", "term.Draft.plan"])
 def test_a_bug_makes_the_report_stale_and_stops_nothing_for_good(planned, monkeypatch, broken):
     rig = planned(WELL)
     with monkeypatch.context() as patch:
-        patch.setattr(f"sparehost.control.term.{broken}", lambda *_: 1 / 0)
+        patch.setattr(f"sparehost.control.{broken}", lambda *_: 1 / 0)
         rig.change(FAILED)
         rig.poll()
         assert "stalled" in rig.symptoms and rig.controller.trusted() is None

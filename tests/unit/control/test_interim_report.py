@@ -9,9 +9,10 @@ import pytest
 
 from sparehost.api.app import create_app
 from sparehost.api.routes import PREFIX
-from sparehost.control import lookout, term, threads
+from sparehost.control import lookout, reporter, term, threads
 from sparehost.control.jobs import Worker
 from sparehost.errors import InputError
+from sparehost.fit.drains import Schedule
 from sparehost.fit.recovery import Room
 from sparehost.verdict.judge import INTERIM
 from tests.support.fleets import as_fleet, host, numbered, simple, vm, with_state, with_vms
@@ -33,7 +34,7 @@ def shown_meanwhile(monkeypatch):
     """Changes the fleet. Gives the report, and the one to act on, as they are when the whole report is begun."""
 
     def change(rig, document, large=0):
-        seen, judge = [], term.judge
+        seen, judge = [], reporter.judge
 
         def watched(links, plan, stored, context, planned_at, earlier, checkpoint):
             if earlier is None:
@@ -43,8 +44,8 @@ def shown_meanwhile(monkeypatch):
             return judgement
 
         with monkeypatch.context() as patch:
-            patch.setattr(term, "LARGE_FLEET", large)
-            patch.setattr(term, "judge", watched)
+            patch.setattr(reporter, "LARGE_FLEET", large)
+            patch.setattr(reporter, "judge", watched)
             change.reports = reports = []
             rig.change(document)
         assert "stalled" not in rig.symptoms and INTERIM not in rig.report["warnings"]
@@ -108,10 +109,10 @@ def test_who_is_down_or_protected_is_final_in_the_interim_report(planned, shown_
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_api_answers_from_an_interim_report(planned, monkeypatch, seed):
-    rng, judge = random.Random(seed), term.judge
+    rng, judge = random.Random(seed), reporter.judge
     rig = planned(document := mixed_fleet(rng))
     before, failed = rig.controller.latest(), rng.sample([*sorted(rig.phases)[:1], *NAMES[:2]], 2)
-    monkeypatch.setattr(term, "judge", lambda *arguments: judge(*arguments[:5], before))
+    monkeypatch.setattr(reporter, "judge", lambda *arguments: judge(*arguments[:5], before))
     rig.change(with_state(document, "down", *failed))
     assert INTERIM in rig.report["warnings"]
     http = create_app(rig.controller, lambda: True).test_client()
@@ -125,7 +126,7 @@ def during_whole_reports(monkeypatch):
     """The inventory gets the next of the fleets whenever a whole report is begun. Gives a list of what happens."""
 
     def watch(rig, fleets):
-        judge, fleets, story = term.judge, iter(fleets), []
+        judge, fleets, story = reporter.judge, iter(fleets), []
 
         def watched(links, plan, stored, context, planned_at, earlier, checkpoint):
             if earlier is None:
@@ -135,8 +136,8 @@ def during_whole_reports(monkeypatch):
             story[-1] = ("interim" if earlier else "whole", "".join(links.index.names_of(links.down)))
             return judgement
 
-        monkeypatch.setattr(term, "LARGE_FLEET", 0)
-        monkeypatch.setattr(term, "judge", watched)
+        monkeypatch.setattr(reporter, "LARGE_FLEET", 0)
+        monkeypatch.setattr(reporter, "judge", watched)
         # A second passes between any two looks.
         monkeypatch.setattr(lookout, "time", SimpleNamespace(monotonic=itertools.count().__next__))
         return story
@@ -189,14 +190,58 @@ def test_failures_without_end_do_not_keep_a_whole_report_away(planned, during_wh
     story = during_whole_reports(rig, (as_fleet(with_state(well, "down", name)) for name in itertools.cycle("ba")))
     rig.slow = set(Worker)
     rig.change(with_state(well, "down", "a"))
-    for _ in range(2 * term.MOST_DROPPED + 1):
+    for _ in range(reporter.MOST_DELAYS):
         rig.poll()
-    assert story.count("dropped") == term.MOST_DROPPED and story[-1][0] == "whole"
+    assert story.count("dropped") == reporter.MOST_DELAYS // 2 and story[-1][0] == "whole"
+
+
+def test_nor_does_a_failure_at_every_poll(planned, during_whole_reports):
+    rig = planned(well := simple("abcd", "e"))
+    story, rig.slow = during_whole_reports(rig, []), set(Worker)
+    for name in itertools.islice(itertools.cycle("ab"), reporter.MOST_DELAYS + 1):
+        rig.change(with_state(well, "down", name))
+    assert [kind for kind, _ in story] == ["interim"] * reporter.MOST_DELAYS + ["whole"]
+
+
+def test_no_report_is_dropped_that_an_interim_one_could_not_replace(planned, during_whole_reports):
+    rig, larger = planned(simple("abc", "e")), simple("abcd", "e")
+    story, rig.slow = during_whole_reports(rig, [as_fleet(with_state(larger, "down", "a", "b"))]), set(Worker)
+    rig.change(with_state(larger, "down", "a"))
+    assert story == [("whole", "a")]
+
+
+def test_after_a_dropped_report_the_next_is_finished(planned, during_whole_reports):
+    rig = planned(well := simple("abcd", "e"))
+    fleets = [as_fleet(with_state(well, "down", name)) for name in "ab"]
+    story, rig.slow = during_whole_reports(rig, fleets), set(Worker)
+    rig.change(with_vms(well, vm("c", "-new")))
+    rig.change(with_vms(well, vm("d", "-new")))
+    assert story == ["dropped", ("whole", "")]
+
+
+def test_a_bug_in_the_interim_report_does_not_keep_the_whole_one_away(planned, monkeypatch):
+    rig = planned(well := simple("abcd", "e"))
+    monkeypatch.setattr(reporter, "LARGE_FLEET", 0)
+    monkeypatch.setattr(Schedule, "cut_to", lambda *_: 1 / 0)
+    rig.change(with_state(well, "down", "a"))
+    assert rig.report["hosts"]["a"]["status"] == "down" and "stalled" in rig.symptoms
+
+
+def test_an_incident_takes_no_promise_of_free_room_from_an_interim_report(planned, monkeypatch):
+    rig = planned(FULL)
+    monkeypatch.setattr(reporter, "LARGE_FLEET", 0)
+    rig.slow = set(Worker)
+    rig.change(with_state(FULL, "down", "a"))
+    rig.change(with_state(FULL, "down", "a", "c"))
+    promised = {
+        own.host: (own.promise.recovery, own.vms[0].promised) for own in rig.controller.view.incidents.incidents
+    }
+    assert promised == {"a": ("room", "comes-back"), "c": ("unknown", "unknown")}
 
 
 def test_a_pass_ends_only_with_a_whole_report(planned, monkeypatch):
     rig = planned(well := simple("abcd", "e"))
-    monkeypatch.setattr(term, "LARGE_FLEET", 0)
+    monkeypatch.setattr(reporter, "LARGE_FLEET", 0)
     monkeypatch.setattr(term, "PLAN_SECONDS", -1)
     rig.slow, before = {Worker.PLANNER}, len(rig.controller.view.passes)
     rig.run_pass()
