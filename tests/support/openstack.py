@@ -39,6 +39,7 @@ class OpenStack:
         self.urls, self.password = self.lab.urls, self.lab.password
         self.projects, self.users, self._tokens, self._clouds = {}, {}, {}, {}
         self._added_traits = {"COMPUTE_STATUS_DISABLED"}
+        self._old_heartbeats = {}
         self._http = httpx.Client(timeout=PATIENCE, trust_env=False)
         # The library reads the first file of each kind that exists, so these keep the machine's own unread.
         files = {"CONFIG": "clouds.yaml", "SECURE": "secure.yaml"}
@@ -180,6 +181,7 @@ class OpenStack:
 
     def kill(self, host):
         """Stops its service. Nova takes 10 seconds to notice, unless the host is forced down."""
+        self._old_heartbeats.pop(host, None)
         (self.folder / "dead" / host).touch()
         until((self.folder / "stopped" / host).exists, f"{host} to stop")
 
@@ -190,6 +192,12 @@ class OpenStack:
         if self.service(host)["forced_down"]:
             self.update_service(host, forced_down=False)
         until(lambda: self.service(host)["state"] == "up", f"{host} to be up")
+        self._old_heartbeats[host] = self.service(host)["updated_at"]
+
+    def await_heartbeats(self):
+        """A revived service is up by its last old heartbeat, which can run out before its first new one."""
+        until(lambda: all(self.service(host)["updated_at"] != old for host, old in self._old_heartbeats.items()))
+        self._old_heartbeats.clear()
 
     def reset(self):
         """Back to a cloud with every host up and enabled, and nothing in it."""
@@ -214,6 +222,7 @@ class OpenStack:
             for host in aggregate["hosts"]:
                 self.nova("POST", f"/os-aggregates/{aggregate['id']}/action", {"remove_host": {"host": host}})
             self.nova("DELETE", f"/os-aggregates/{aggregate['id']}")
+        self.await_heartbeats()
 
     def sign_in(self, user, project=None):
         """In another project than its own, the user then goes by `USER@PROJECT`."""

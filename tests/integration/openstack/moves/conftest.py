@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.integration.openstack.moves.helpers import await_heartbeats, held
+from tests.integration.openstack.moves.helpers import held
 from tests.support.openstack import OpenStack
 from tests.support.processes import sparehost
 
@@ -20,9 +20,7 @@ def shared_cloud(tmp_path_factory):
 @pytest.fixture
 def cloud(shared_cloud):
     """A real Nova with the flavors `small` (512 MiB) and `large` (2 GiB). Each n host has room for 4 GiB."""
-    stopped = [path.name for path in (shared_cloud.folder / "stopped").iterdir()]
     shared_cloud.reset()
-    await_heartbeats(shared_cloud, stopped)
     shared_cloud.flavor("small")
     shared_cloud.flavor("large", memory_mb=2048)
     return shared_cloud

@@ -3,7 +3,7 @@ from contextlib import closing
 
 from sparehost.backends.openstack.nova import HOLD_REASON
 from tests.support.openstack import host_of
-from tests.support.waiting import PATIENCE, until
+from tests.support.waiting import PATIENCE
 
 
 def held(cloud):
@@ -36,9 +36,3 @@ def fence(cloud, *hosts):
 def in_database(cloud, name, statement, *values):
     with closing(sqlite3.connect(cloud.folder / f"{name}.db", timeout=PATIENCE)) as database, database:
         database.execute(statement, values)
-
-
-def await_heartbeats(cloud, hosts):
-    """A revived service is up on the strength of its last old heartbeat, which can run out before its first new one."""
-    seen = {host: cloud.service(host)["updated_at"] for host in hosts}
-    until(lambda: all(cloud.service(host)["updated_at"] != before for host, before in seen.items()))

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from tests.integration.openstack.moves.helpers import await_heartbeats, fence, held, in_database, moves_of, whereabouts
+from tests.integration.openstack.moves.helpers import fence, held, in_database, moves_of, whereabouts
 from tests.integration.openstack.moves.test_evacuation import EVACUATED, spawn
 from tests.lab.configuration import IMAGE
 from tests.support.openstack import WITH_NUMA, Machine, OpenStack
@@ -77,7 +77,7 @@ def test_pinned_vms_all_fit_the_empty_twin(cloud, operator, protect, sizes):
     """The VMs with fewer CPUs have more memory, so that the order by size alone would be wrong."""
     cloud.kill("n4")  # The lab has no periodic tasks, so only a restart frees the CPUs of an earlier test's VMs.
     cloud.revive("n4")
-    await_heartbeats(cloud, ["n4"])
+    cloud.await_heartbeats()
     ids = []
     for number, (cpus, cells) in enumerate(sizes):
         specs = {"hw:cpu_policy": "dedicated", "hw:numa_nodes": str(cells)}

@@ -7,7 +7,7 @@ import pytest
 
 from sparehost.backends.kubernetes.kinds import RESERVATIONS, VIRTUAL_MACHINES
 from sparehost.backends.openstack.nova import MAINTENANCE_REASON
-from tests.integration.openstack.moves.helpers import await_heartbeats, fence, held, moves_of, phases, whereabouts
+from tests.integration.openstack.moves.helpers import fence, held, moves_of, phases, whereabouts
 from tests.support import fleets
 from tests.support.cortex import CortexStandIn
 from tests.support.fleets import write
@@ -45,7 +45,7 @@ def test_a_rolling_upgrade_moves_each_vm_once_and_ends_with_every_host_protected
             assert (away["host"], away["exposed"], phases(exporter)) == ("n3", ["n1", "n2", "n4"], {})
             assert "in maintenance" in operator.run("release").stdout
             cloud.revive(name)
-            await_heartbeats(cloud, [name])
+            cloud.await_heartbeats()
         assert (operator.json("maintain", name, "--done")["service"], held(cloud)) == ("held", {name})
 
     exporter.until(lambda: protected(exporter) == {"n1", "n3", "n4"})
@@ -77,7 +77,7 @@ def test_a_host_that_dies_in_the_middle_is_still_evacuated(cloud, operator, dead
     assert {state for _, state in found} == {"ACTIVE"} and not {host for host, _ in found} & {"n1", dead}
 
     cloud.revive(dead)
-    await_heartbeats(cloud, [dead])
+    cloud.await_heartbeats()
     operator.json("maintain", "n1", "--done")
     running = {host_of(server) for server in cloud.servers()} - {"x1", "x2"}
     exporter.until(lambda: protected(exporter) >= running)
@@ -112,7 +112,7 @@ def test_a_repaired_host_comes_back_as_the_guide_says_and_becomes_the_spare(clou
         cloud.update_service("n1", forced_down=False)
 
     cloud.revive("n1")
-    await_heartbeats(cloud, ["n1"])
+    cloud.await_heartbeats()
     exporter.until(lambda: phases(exporter) == {"n1": "active"})
     operator.json("resume")
     exporter.until(lambda: held(cloud) == {"n1"} and protected(exporter) == {"n2", "n3", "n4"})
