@@ -5,6 +5,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple, Self
 
 from sparehost.fit.claims import claim_fault, sound_claims
@@ -194,7 +195,7 @@ def spares_by_source(sources: Mapping[int, HostSet]) -> dict[int, HostSet]:
     # The spares of one partition have the same sources, apart from themselves.
     for hosts, spares in fold((hosts | 1 << spare, spare) for spare, hosts in sources.items()).items():
         for host in members(hosts):
-            found[host] = found.get(host, 0) | spares
+            found[host] = found[host] | spares if host in found else spares
     for spare in sources:
         found[spare] &= ~(1 << spare)
     return found
@@ -207,7 +208,9 @@ def tolerated_failures(partition: HostSet, needs: Iterable[HostSet]) -> int:
     A spare outside the partition can only be taken, so the set needs more hosts than it has such spares.
     The answer is the fewest spares of any such set. Past the search's budget it is too low, never too high.
     """
-    hosts_with = Counter(needs)
+    hosts_with = Counter[HostSet]()
+    for spares, alike in groupby(needs):  # Neighbours are mostly alike, and to hash a large set is slow.
+        hosts_with[spares] += len(list(alike))
     if not hosts_with:
         return 0
     seen = set(hosts_with)

@@ -95,15 +95,15 @@ class VMReader:
         vms: list[VM] = []
         ids: set[str] = set()
         for document in documents:
-            entries, unusual = _entries(document), []
+            entries, unusual = _entries(document), set[int]()
             ids.update(map(str.strip, map(attrgetter("id"), entries)))
             # Each later step goes through the VMs host by host, which is faster if they lie like that in memory.
-            for number in _by_host(entries):
+            for entry in _by_host(entries):
                 try:
-                    vms.append(self._vm(entries[number]))
+                    vms.append(self._vm(entry))
                 except (KeyError, RecursionError):
-                    unusual.append(number)
-            for number in sorted(unusual):
+                    unusual.add(id(entry))
+            for number in [n for n, entry in enumerate(entries) if id(entry) in unusual] if unusual else ():
                 try:
                     vms.append(self._vm(entries[number]))
                 except (KeyError, RecursionError):
@@ -174,11 +174,11 @@ def _entries(document: Fields) -> list[_VMEntry]:
         return [_checked_entry(entry) for entry in document.entries("vms")]
 
 
-def _by_host(entries: Sequence[_VMEntry]) -> Iterator[int]:
-    numbers: defaultdict[str, list[int]] = defaultdict(list)
-    for number, entry in enumerate(entries):
-        numbers[entry.host].append(number)
-    return chain.from_iterable(numbers.values())
+def _by_host(entries: Sequence[_VMEntry]) -> Iterator[_VMEntry]:
+    on_host: defaultdict[str, list[_VMEntry]] = defaultdict(list)
+    for entry in entries:
+        on_host[entry.host].append(entry)
+    return chain.from_iterable(on_host.values())
 
 
 def _refuse_ids(documents: Sequence[Fields]) -> None:
