@@ -195,7 +195,7 @@ def spares_by_source(sources: Mapping[int, HostSet]) -> dict[int, HostSet]:
     # The spares of one partition have the same sources, apart from themselves.
     for hosts, spares in fold((hosts | 1 << spare, spare) for spare, hosts in sources.items()).items():
         for host in members(hosts):
-            found[host] = found[host] | spares if host in found else spares
+            found[host] = found[host] | spares if host in found else spares  # `0 | spares` would copy the set.
     for spare in sources:
         found[spare] &= ~(1 << spare)
     return found

@@ -95,21 +95,30 @@ class VMReader:
         vms: list[VM] = []
         ids: set[str] = set()
         for document in documents:
-            entries, unusual = _entries(document), set[int]()
+            entries = _entries(document)
             ids.update(map(str.strip, map(attrgetter("id"), entries)))
-            # Each later step goes through the VMs host by host, which is faster if they lie like that in memory.
-            for entry in _by_host(entries):
+            vms += self._vms(document, entries)
+        if len(ids) < len(vms) or "" in ids:
+            _refuse_ids(documents)
+        return vms
+
+    def _vms(self, document: Fields, entries: Sequence[_VMEntry]) -> list[VM]:
+        vms, unusual = [], set()
+        # Each later step goes through the VMs host by host, which is faster if they lie like that in memory.
+        for entry in _by_host(entries):
+            try:
+                vms.append(self._vm(entry))
+            except (KeyError, RecursionError):
+                unusual.add(id(entry))
+        if not unusual:
+            return vms
+        # In the file's order, so that an error names the first bad entry.
+        for number, entry in enumerate(entries):
+            if id(entry) in unusual:
                 try:
                     vms.append(self._vm(entry))
                 except (KeyError, RecursionError):
-                    unusual.add(id(entry))
-            for number in [n for n, entry in enumerate(entries) if id(entry) in unusual] if unusual else ():
-                try:
-                    vms.append(self._vm(entries[number]))
-                except (KeyError, RecursionError):
                     vms.append(self._vm(self._checked(document.entry("vms", number))))
-        if len(ids) < len(vms) or "" in ids:
-            _refuse_ids(documents)
         return vms
 
     def _vm(self, entry: _VMEntry) -> VM:
